@@ -1,0 +1,40 @@
+"""Fast, certified quadratic optimisation for machine learning.
+
+Public names are imported on first use, because scikit-learn and Numba take a second to load.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gramian.models.svm_classifiers import SVC, NuSVC
+    from gramian.models.svm_outliers import OneClassSVM
+    from gramian.models.svm_regressors import SVR, NuSVR
+    from gramian.models.verification import verify
+    from gramian.solvers.certificate import Certificate, Status
+
+__all__ = ["SVC", "SVR", "Certificate", "NuSVC", "NuSVR", "OneClassSVM", "Status", "verify"]
+
+_HOMES = {
+    "SVC": "models.svm_classifiers",
+    "NuSVC": "models.svm_classifiers",
+    "SVR": "models.svm_regressors",
+    "NuSVR": "models.svm_regressors",
+    "OneClassSVM": "models.svm_outliers",
+    "verify": "models.verification",
+    "Certificate": "solvers.certificate",
+    "Status": "solvers.certificate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""The machine: compilation, SIMD vectors, threads and the memory budget."""

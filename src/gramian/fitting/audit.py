@@ -1,0 +1,76 @@
+"""Recomputes a machine's certificate from its coefficients and the data, in float64 and without the solver."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from gramian.compute.threads import Team
+from gramian.fitting.formulations import Sample
+from gramian.fitting.grams import origin_of, training_gram
+from gramian.fitting.machine import Machine
+from gramian.fitting.svm import Data
+from gramian.kernels.functions import Kernel
+from gramian.kernels.gram import Gram
+from gramian.solvers.certificate import Certificate, Status
+from gramian.solvers.dual import GROUP, LOWER, UPPER, Dual, objective_and_gap, onto_bounds, survey
+from gramian.solvers.outcome import Outcome
+from gramian.solvers.recheck import exact_gradient
+
+_SLACK = 1e-9  # Relative error that a bound or a sum may have from rounding.
+
+
+def audit(machine: Machine, data: Data, team: Team) -> Certificate:
+    """The status is "infeasible" if the coefficients break a constraint or the support vectors are not these rows."""
+    if len(data.y) != machine.training_rows:
+        raise ValueError(
+            f"The model was fitted on {machine.training_rows} rows, but X has {len(data.y)}. "
+            "Give the training data, in its original order."
+        )
+    start, kept = time.perf_counter(), np.flatnonzero(data.weights)
+    gram, rows = training_gram(machine.kernel, data.X, kept, machine.formulation.free_intercept, team)
+    problems = machine.formulation.translate(Sample(rows, data.y[kept], data.weights[kept], data.classes), gram.magnitude)
+    lines, intercepts, origin = machine.variables(len(data.y)), machine.intercepts, origin_of(gram)
+    if machine.hyperplanes is not None and origin is not None:
+        intercepts = intercepts + machine.hyperplanes @ origin
+    variables = lines[problems.lines, kept[problems.members]]
+    belongs = np.count_nonzero(variables) == np.count_nonzero(lines) and _holds_own_rows(machine, data)
+    failure = Status.STALLED if machine.certificate.status == Status.OPTIMAL else machine.certificate.status
+
+    parts = []
+    for span, totals, unit, output in zip(problems.spans, problems.totals, problems.units, problems.outputs, strict=True):
+        dual, scale = problems.dual.part(slice(*span)), machine.scales[output]
+        beta = onto_bounds(dual, variables[slice(*span)] * scale)
+        outcome = _measure(gram, dual, beta, intercepts[output] * scale, machine.tol * unit)._replace(stop=failure)
+        certificate = outcome.certificate(gram.definite)
+        feasible = belongs and _feasible(dual, beta, totals)
+        parts.append(certificate if feasible else replace(certificate, status=Status.INFEASIBLE))
+    return Certificate.summarising(parts, time.perf_counter() - start)
+
+
+def _measure(gram: Gram, dual: Dual, beta: np.ndarray, intercept: float, tolerance: float) -> Outcome:
+    """The intercept is checked too: it must lie between each group's highest rise and lowest fall."""
+    start, gradient = time.perf_counter(), exact_gradient(gram, dual, beta, slice(None))
+    state = survey(dual, beta, gradient)
+    shift = float(intercept) - sum(state.level) / 2
+    level = (state.level[0] + shift, state.level[1] + shift)
+    violation = max(max(top, own) - min(bottom, own) for top, bottom, own in zip(state.top, state.bottom, level, strict=True))
+    objective, gap = objective_and_gap(dual, beta, gradient, level)
+    seconds = time.perf_counter() - start
+    return Outcome(level, state.top[0], violation, float(tolerance) * state.unit, objective, gap, 0, seconds)
+
+
+def _feasible(dual: Dual, beta: np.ndarray, totals: np.ndarray) -> bool:
+    sums = np.bincount(dual.table[:, GROUP].astype(np.intp), beta, 2)
+    bounded = ((dual.table[:, LOWER] <= beta) & (beta <= dual.table[:, UPPER])).all()
+    return bool(bounded and (np.abs(sums - totals) <= _SLACK * np.abs(beta).sum()).all())
+
+
+def _holds_own_rows(machine: Machine, data: Data) -> bool:
+    if not isinstance(machine.kernel, Kernel):
+        return True
+    given, held = data.X[machine.support], machine.vectors
+    if sp.issparse(given) or sp.issparse(held):
+        return not (sp.csr_array(given) != sp.csr_array(held)).nnz
+    return np.array_equal(given, held)

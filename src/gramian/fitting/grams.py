@@ -1,0 +1,35 @@
+"""The Gram operator for each way of giving a kernel."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from gramian.compute.threads import Team
+from gramian.kernels.functions import Kernel
+from gramian.kernels.fused import FusedGram, Sources
+from gramian.kernels.gram import Gram
+from gramian.kernels.stored import CallableGram, PrecomputedGram, count_rows, take_rows
+
+AnyKernel = Kernel | Callable[[Any, Any], Any] | Literal["precomputed"]
+
+
+def training_gram(
+    kernel: AnyKernel, X: Any, rows: np.ndarray, free_intercept: bool, team: Team
+) -> tuple[Gram, np.ndarray]:
+    """The kernel between the given rows of X, and where those rows lie in it."""
+    if isinstance(kernel, str):
+        gram = PrecomputedGram(X, team)
+        gram.require_symmetry()
+        return gram, rows
+    kept = X if len(rows) == count_rows(X) else take_rows(X, rows)
+    if isinstance(kernel, Kernel):
+        return Sources(kernel, kept, free_intercept).gram(team), np.arange(len(rows))
+    blocks = CallableGram(kernel, kept, kept)
+    blocks.require_symmetry()
+    return blocks, np.arange(len(rows))
+
+
+def origin_of(gram: Gram) -> np.ndarray | None:
+    """The point that a named kernel's rows were centred on, if any."""
+    return gram.frame.origin if isinstance(gram, FusedGram) else None

@@ -1,0 +1,68 @@
+"""The record of a fitted support vector machine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gramian.fitting.formulations import Formulation
+from gramian.fitting.grams import AnyKernel
+from gramian.kernels.gram import Routes
+from gramian.kernels.matrices import centred
+from gramian.solvers.certificate import Certificate
+
+
+@dataclass(frozen=True)
+class Machine:
+    """All that prediction, verification and a warm start need. Arrays have scikit-learn's order and signs."""
+
+    formulation: Formulation
+    kernel: AnyKernel
+    tol: float
+    training_rows: int
+    support: np.ndarray
+    """The support vectors' row numbers, class by class."""
+    vectors: Any
+    """Those rows, or None for a precomputed kernel."""
+    class_counts: np.ndarray
+    """The number of support vectors in each class. A model that is no classifier has one class."""
+    coefficients: np.ndarray
+    """One line for each other class, and a column for each support vector."""
+    intercepts: np.ndarray
+    scales: np.ndarray
+    """What each decision function's dual variables were divided by to give its coefficients."""
+    fitted_outputs: np.ndarray
+    """The decision function of each part of the certificate. A class of weight 0 needs no fit against the others."""
+    overlap: np.ndarray | None
+    """For ν-regression, the part of α and α* that cancels in each training row."""
+    hyperplanes: Any
+    """For the linear kernel, each decision function's weights; otherwise None."""
+    certificate: Certificate
+
+    def variables(self, training_rows: int) -> np.ndarray:
+        """The coefficients as lines over training rows, before any of them cancelled."""
+        lines = np.zeros((len(self.coefficients), max(training_rows, self.training_rows)))
+        lines[:, self.support] = self.coefficients
+        if self.overlap is not None:
+            overlap = np.pad(self.overlap, (0, lines.shape[1] - len(self.overlap)))
+            lines = np.array([np.maximum(lines[0], 0) + overlap, np.minimum(lines[0], 0) - overlap])
+        return lines[:, :training_rows]
+
+
+def routes_for(class_counts: np.ndarray) -> Routes:
+    """Which decision function each line of each class's coefficients belongs to."""
+    classes = len(class_counts)
+    own, line = np.arange(classes)[:, None], np.arange(max(classes - 1, 1))
+    first, second = np.minimum(own, line), np.maximum(own, line + 1)
+    outputs = first * (2 * classes - first - 1) // 2 + second - first - 1
+    return Routes(np.cumsum(class_counts, dtype=np.intp), outputs, max(classes * (classes - 1) // 2, 1))
+
+
+def hyperplanes(coefficients: np.ndarray, class_counts: np.ndarray, vectors: Any, origin: np.ndarray | None) -> Any:
+    """Σ β x for each decision function, summed about the origin so that a large offset cancels exactly."""
+    routes = routes_for(class_counts)
+    outputs = np.repeat(routes.outputs, class_counts, axis=0).ravel()
+    columns = np.repeat(np.arange(coefficients.shape[1]), len(coefficients))
+    weights = sp.csr_array((coefficients.T.ravel(), (outputs, columns)), (routes.count, coefficients.shape[1]))
+    return weights @ centred(vectors, origin)

@@ -1,0 +1,139 @@
+"""Evaluates a fitted machine on new rows."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gramian.compute.threads import Team
+from gramian.fitting.duplicates import Copies
+from gramian.fitting.machine import Machine, routes_for
+from gramian.fitting.voting import tally
+from gramian.kernels.functions import Kernel
+from gramian.kernels.fused import Sources
+from gramian.kernels.gram import Gram, slices
+from gramian.kernels.stored import CallableGram, PrecomputedGram, count_rows, take_rows
+from gramian.solvers.recheck import SINGLE_ROUNDOFF
+
+_CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at once.
+_SIGNS_IN_SINGLE_FROM = 20_000  # Kernel values, below which the check costs more than float32 saves.
+_SIGN_SAFETY = 32  # Times the error of independent roundings. On 14 real sets, none was above 5 times.
+_VALUES_IN_SINGLE_FROM = 2000  # Support vectors. It rests on the model alone, so that batches agree with one another.
+_PROBE_ROWS, _PROBE_SAFETY = 64, 4
+
+
+class Predictor:
+    """Decision values are float64. Labels are those of float64, though float32 finds most of them."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine, self._classes = machine, len(machine.class_counts)
+        self._weights, counts = np.array(machine.coefficients), machine.class_counts
+        self._sources = np.array(machine.support) if machine.vectors is None else np.arange(len(machine.support))
+        self._points: Sources | None = None
+        if isinstance(machine.kernel, Kernel) and machine.hyperplanes is None and len(machine.support):
+            labels = np.repeat(np.arange(self._classes), counts)
+            copies = Copies.among(machine.vectors, labels)
+            self._points = Sources(machine.kernel, machine.vectors, free_intercept=False)
+            self._sources, self._weights = copies.firsts, copies.add_up(self._weights)
+            counts = np.bincount(labels[copies.firsts], minlength=self._classes)
+        self._routes = routes_for(counts)
+
+    def decisions(self, X: Any, team: Team) -> np.ndarray:
+        """A column for each decision function."""
+        return self._in_chunks(X, team, lambda chunk, gram: self._decide(chunk, gram).T)
+
+    def scores(self, X: Any, team: Team) -> np.ndarray:
+        """A column for each of more than two classes."""
+        return self._in_chunks(X, team, lambda chunk, gram: tally(self._decide(chunk, gram), self._classes)[1].T)
+
+    def values(self, X: Any, team: Team) -> np.ndarray:
+        """A regression's predictions: by float32 kernel values if their error is well within the fit's tolerance."""
+
+        def evaluate(chunk: Any, gram: Gram | None) -> np.ndarray:
+            single = gram is not None and self._single_is_harmless and gram.sensitivities is not None
+            return self._decide(chunk, gram, np.float32 if single else np.float64)[0]
+
+        return self._in_chunks(X, team, evaluate)
+
+    def signs(self, X: Any, team: Team) -> np.ndarray:
+        """Numbers that have the signs of the one decision function."""
+        return self._in_chunks(X, team, lambda chunk, gram: self._decide_signs(chunk, gram)[0])
+
+    def winners(self, X: Any, team: Team, break_ties: bool) -> np.ndarray:
+        """The class with the most votes, of more than two. A tie goes to the best score, or else to the first."""
+
+        def vote(chunk: Any, gram: Gram | None) -> np.ndarray:
+            votes, scores = tally(self._decide_signs(chunk, gram), self._classes)
+            if break_ties and self._signs_in_single(chunk, gram):
+                tied = np.flatnonzero((votes == votes.max(axis=0)).sum(axis=0) > 1)
+                scores[:, tied] = tally(self._decide(chunk, gram, np.float64, tied), self._classes)[1]
+            return (scores if break_ties else votes).argmax(axis=0)
+
+        return self._in_chunks(X, team, vote)
+
+    def _in_chunks(self, X: Any, team: Team, evaluate: Callable[[Any, Gram | None], np.ndarray]) -> np.ndarray:
+        count, results = count_rows(X), []
+        width = 0 if self._points is None else self._points.points.stored_per_row
+        most = 64 * (1 + int(_CHUNK_VALUES / max(self._routes.count, width)) // 64)
+        for part in slices(count, len(self._sources) * (width + len(self._weights) + 10) / 16, 64, most):
+            chunk = X if part.stop >= count and not results else take_rows(X, part)
+            results.append(evaluate(chunk, self._gram(chunk, team)))
+        return np.ascontiguousarray(results[0]) if len(results) == 1 else np.concatenate(results)
+
+    def _gram(self, X: Any, team: Team) -> Gram | None:
+        kernel = self.machine.kernel
+        if isinstance(kernel, Kernel):
+            return None if self._points is None else self._points.gram(team, X)
+        return PrecomputedGram(X, team) if isinstance(kernel, str) else CallableGram(kernel, self.machine.vectors, X)
+
+    def _decide(
+        self, X: Any, gram: Gram | None, precision: type = np.float64, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A row for each decision function."""
+        intercepts, planes = self.machine.intercepts[:, None], self.machine.hyperplanes
+        if gram is not None:
+            targets = np.arange(count_rows(X)) if rows is None else rows
+            return gram.routed_product(self._weights, self._routes, self._sources, targets, precision) + intercepts
+        sums = np.zeros(count_rows(X)) if planes is None else planes @ X.T
+        return (sums.toarray() if sp.issparse(sums) else sums) + intercepts
+
+    def _signs_in_single(self, X: Any, gram: Gram | None) -> bool:
+        large = count_rows(X) * len(self._sources) >= _SIGNS_IN_SINGLE_FROM
+        return large and gram is not None and gram.sensitivities is not None
+
+    def _decide_signs(self, X: Any, gram: Gram | None) -> np.ndarray:
+        """Decisions by float32, redone in float64 for each row that has one within its error of 0."""
+        if gram is None or not self._signs_in_single(X, gram) or gram.sensitivities is None:
+            return self._decide(X, gram)
+        decisions = self._decide(X, gram, np.float32)
+        nearest = (np.abs(decisions) / self._unit_errors[:, None]).min(axis=0)
+        doubtful = np.flatnonzero(nearest <= gram.sensitivities[1])
+        decisions[:, doubtful] = self._decide(X, gram, np.float64, doubtful)
+        return decisions
+
+    @cached_property
+    def _unit_errors(self) -> np.ndarray:
+        """A bound on each decision function's float32 error, at a row of sensitivity 1.
+
+        Independent roundings add in squares. A row's own rounding acts on the whole sum, which near 0 is the intercept.
+        """
+        assert self._points is not None
+        sensitivities = self._points.sensitivities[self._sources]
+        outputs = np.repeat(self._routes.outputs, np.diff(self._routes.ends, prepend=0), axis=0)
+        squares = np.bincount(outputs.ravel(), np.square(self._weights * sensitivities).T.ravel(), self._routes.count)
+        coherent = np.abs(self.machine.intercepts) * sensitivities.mean() / 4
+        return _SIGN_SAFETY * SINGLE_ROUNDOFF * (np.sqrt(squares) + coherent) + 1e-30
+
+    @cached_property
+    def _single_is_harmless(self) -> bool:
+        """Measured on some support vectors. Only a kernel that decays keeps that true of rows far from them."""
+        points, machine = self._points, self.machine
+        if points is None or len(self._sources) < _VALUES_IN_SINGLE_FROM or not points.kernel.shift_invariant:
+            return False
+        gram, rows = points.gram(Team()), self._sources[:: len(self._sources) // _PROBE_ROWS]
+        if gram.sensitivities is None:
+            return False
+        single, double = (self._decide(machine.vectors, gram, precision, rows) for precision in (np.float32, np.float64))
+        return bool(_PROBE_SAFETY * np.abs(single - double).max() <= machine.certificate.tolerance)

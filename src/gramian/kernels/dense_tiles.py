@@ -1,0 +1,80 @@
+"""Measures between a panel of dense targets and a tile of dense sources."""
+
+import numpy as np
+
+from gramian.compute.jit import helper
+from gramian.compute.simd import REGISTER, REGISTER_COUNT, SQUARE, filled, fma, item, lanes, load, store, transpose
+from gramian.kernels.functions import add_gap
+from gramian.kernels.layout import PANEL, Layout
+
+# Bytes of targets whose sums against six sources fill three quarters of the registers.
+_STRIP = max(64, REGISTER * REGISTER_COUNT // 8)
+
+
+@helper
+def pack_dense(points: Layout, targets: np.ndarray, starts: np.ndarray, panel: np.ndarray) -> None:
+    """Lay the targets out as [strip][feature][lane], repeating the last to fill its strip."""
+    values, width, strip = points.values, points.width, lanes(panel, _STRIP)
+    count = (len(targets) + strip - 1) & -strip
+    for lane in range(count):
+        starts[lane] = item(targets, min(lane, len(targets) - 1)) * width
+    for first in range(0, count, SQUARE):
+        base = (first & -strip) * width + (first & (strip - 1))
+        for k in range(0, width & -SQUARE, SQUARE):
+            transpose(values, starts, first, k, panel, base + k * strip, strip)
+        for k in range(width & -SQUARE, width):
+            for lane in range(SQUARE):
+                panel[base + k * strip + lane] = item(values, item(starts, first + lane) + k)
+
+
+@helper
+def dense_dots(
+    panel: np.ndarray, own: np.ndarray, count: int, points: Layout, sources: np.ndarray, tile: np.ndarray
+) -> None:
+    """Fill the tile with dot products plus both points' own terms."""
+    values, terms, width, last = points.values, points.own_terms, points.width, len(sources) - 1
+    strip, row = lanes(tile, _STRIP), lanes(tile, PANEL)
+    for lane in range(0, count, strip):
+        start = load(own, lane, _STRIP)
+        for j in range(0, last + 1, 6):
+            a, b, c = item(sources, j), item(sources, min(j + 1, last)), item(sources, min(j + 2, last))
+            d, e = item(sources, min(j + 3, last)), item(sources, min(j + 4, last))
+            f = item(sources, min(j + 5, last))
+            sum_a, sum_b, sum_c = start + item(terms, a), start + item(terms, b), start + item(terms, c)
+            sum_d, sum_e, sum_f = start + item(terms, d), start + item(terms, e), start + item(terms, f)
+            for k in range(width):
+                targets = load(panel, lane * width + k * strip, _STRIP)
+                sum_a = fma(targets, item(values, a * width + k), sum_a)
+                sum_b = fma(targets, item(values, b * width + k), sum_b)
+                sum_c = fma(targets, item(values, c * width + k), sum_c)
+                sum_d = fma(targets, item(values, d * width + k), sum_d)
+                sum_e = fma(targets, item(values, e * width + k), sum_e)
+                sum_f = fma(targets, item(values, f * width + k), sum_f)
+            at = j * row + lane
+            store(tile, at, sum_a)
+            store(tile, at + row, sum_b)
+            store(tile, at + 2 * row, sum_c)
+            store(tile, at + 3 * row, sum_d)
+            store(tile, at + 4 * row, sum_e)
+            store(tile, at + 5 * row, sum_f)
+
+
+@helper
+def dense_gaps(
+    measure: int, panel: np.ndarray, count: int, points: Layout, sources: np.ndarray, tile: np.ndarray
+) -> None:
+    """Fill the tile with distances found from differences."""
+    values, width, last = points.values, points.width, len(sources) - 1
+    strip, row = lanes(tile, _STRIP), lanes(tile, PANEL)
+    for lane in range(0, count, strip):
+        for j in range(0, last + 1, 3):
+            a, b, c = item(sources, j), item(sources, min(j + 1, last)), item(sources, min(j + 2, last))
+            sum_a = sum_b = sum_c = filled(tile, 0.0, _STRIP)
+            for k in range(width):
+                targets = load(panel, lane * width + k * strip, _STRIP)
+                sum_a = add_gap(measure, sum_a, targets, item(values, a * width + k))
+                sum_b = add_gap(measure, sum_b, targets, item(values, b * width + k))
+                sum_c = add_gap(measure, sum_c, targets, item(values, c * width + k))
+            store(tile, j * row + lane, sum_a)
+            store(tile, (j + 1) * row + lane, sum_b)
+            store(tile, (j + 2) * row + lane, sum_c)

@@ -1,0 +1,114 @@
+"""The Gram operator of a named kernel, over dense or sparse points."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gramian.compute.memory import padded
+from gramian.compute.simd import REGISTER
+from gramian.compute.threads import Team
+from gramian.kernels.functions import DOT, Kernel, magnitudes, sensitivities
+from gramian.kernels.gram import Gram, Routes, slices
+from gramian.kernels.layout import TILE
+from gramian.kernels.points import Frame, Matrix, Points
+from gramian.kernels.tiles import sweep, workspace_for
+
+_CURVE_OPERATIONS = 10
+_SINGLE_BELOW = 1e15  # Squares of larger numbers, and of their inverses, come near the ends of float32's range.
+_LARGEST = 1e300
+_DIRECT = Routes(np.array([2**62]), np.zeros((1, 1), np.intp), 1)
+_NO_SUMS = np.empty((0, 0))
+_NOTHING = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
+
+
+class Sources:
+    """Points made ready to have a kernel evaluated against them, as often as need be."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, free_intercept: bool) -> None:
+        """With a `free_intercept`, whose weights sum to 0, a linear kernel may be centred like a distance."""
+        self.kernel, self.formula = kernel, kernel.formula()
+        movable = kernel.shift_invariant or (free_intercept and kernel.name == "linear")
+        self.points = Points(X, Frame.suited_to(X, movable), self.formula.measure)
+        self.largest_norm = float(self.points.norms.max(initial=0))
+
+    def gram(self, team: Team, X: Matrix | None = None) -> "FusedGram":
+        """The kernel between these points and the rows of X, or themselves."""
+        return FusedGram(self, self.points if X is None else Points(X, self.points.frame, self.formula.measure), team)
+
+    @cached_property
+    def sensitivities(self) -> np.ndarray:
+        return sensitivities(self.formula, self.points.norms, self.points.stored_per_row)
+
+
+class FusedGram(Gram):
+    def __init__(self, sources: Sources, targets: Points, team: Team) -> None:
+        self._sources, self._targets, self._formula = sources, targets, sources.formula
+        self.frame = targets.frame
+        self.team, self.size, self.definite = team, sources.points.count, sources.kernel.definite
+        operations = sources.points.stored_per_row * (2 if targets.frame.sparse else 1) + _CURVE_OPERATIONS
+        self.cycles = operations * 2 / REGISTER
+        self._largest_norm = max(sources.largest_norm, float(targets.norms.max(initial=0)))
+        self.magnitude = float(magnitudes(self._formula, self._largest_norm))
+        self.magnitude *= self.magnitude
+        if self._formula.measure == DOT and not max(self.magnitude, self._largest_norm) < _LARGEST:
+            raise ValueError(_overflow_message(sources.kernel, self._largest_norm))
+
+    @cached_property
+    def sensitivities(self) -> tuple[np.ndarray, np.ndarray] | None:  # type: ignore[override]
+        sizes = (self._largest_norm, self.magnitude, abs(self._formula.scale))
+        if not all(1 / _SINGLE_BELOW < size < _SINGLE_BELOW for size in sizes):
+            return None
+        targets = self._targets
+        return self._sources.sensitivities, sensitivities(self._formula, targets.norms, targets.stored_per_row)
+
+    def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+        no_weights = _NOTHING[out.dtype.type]
+        for part in slices(len(sources), len(targets) * self.cycles, 64):
+            if sources is targets and len(out) == out.shape[1]:
+                self._sweep(sources[: part.stop], sources[: part.stop], no_weights, _DIRECT, _NO_SUMS, out, part.start)
+            else:
+                self._sweep(sources[part], targets, no_weights, _DIRECT, _NO_SUMS, out[part])
+        out[:, len(targets) :] = 0
+
+    def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
+        sides = weights[None] if weights.ndim == 1 else weights
+        routes = _DIRECT if len(sides) == 1 else Routes(_DIRECT.ends, np.arange(len(sides))[None], len(sides))
+        sums = np.zeros((len(sides), padded(len(targets))))
+        for part in slices(len(sources), len(targets) * self.cycles, TILE):
+            working = np.array(sides[:, part], precision, order="C")
+            self._sweep(sources[part], targets, working, routes, sums, _NOTHING[precision])
+        return sums[0 if weights.ndim == 1 else slice(None), : len(targets)]
+
+    def routed_product(
+        self, weights: np.ndarray, routes: Routes, sources: np.ndarray, targets: np.ndarray, precision: type
+    ) -> np.ndarray:
+        sums = np.zeros((routes.count, padded(len(targets))))
+        self._sweep(sources, targets, np.require(weights, precision, "CW"), routes, sums, _NOTHING[precision])
+        return sums[:, : len(targets)]
+
+    def _sweep(
+        self,
+        sources: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        routes: Routes,
+        sums: np.ndarray,
+        block: np.ndarray,
+        mirror_from: int = -1,
+    ) -> None:
+        precision = block.dtype.type
+        left, right = self._targets.layout(precision), self._sources.points.layout(precision)
+
+        def job(tickets: np.ndarray) -> int:
+            space = workspace_for(self.team.workspace, left, precision)
+            outputs = (weights, routes, sums, block, mirror_from)
+            return sweep(self._formula, left, targets, right, sources, *outputs, *space, tickets)
+
+        self.team.share(job, len(sources) * len(targets) * self.cycles * block.itemsize / 4)
+
+
+def _overflow_message(kernel: Kernel, largest_norm: float) -> str:
+    cause = f"The {kernel.name} kernel overflows float64 on rows whose squared norm reaches {largest_norm:.3g}"
+    if kernel.name == "poly":
+        return f"{cause}, with gamma={kernel.gamma:g} and degree={kernel.degree}. Scale X, or lower gamma or degree."
+    return f"{cause}. Scale X."

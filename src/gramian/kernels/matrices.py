@@ -1,0 +1,70 @@
+"""Passes over the rows of a data matrix that need no copy of it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gramian.compute.jit import compiled, inlined, reduction
+from gramian.compute.memory import read_only
+from gramian.compute.simd import item
+
+Matrix = Any
+"""A C-ordered array of float32 or float64, or a CSR array of float64 with sorted indices and no duplicates."""
+
+
+def stored_values(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """The values in one run, and where each row starts in it."""
+    if sp.issparse(X):
+        return read_only(X.data), read_only(X.indptr, np.intp)
+    return read_only(X).reshape(-1), read_only(np.arange(len(X) + 1) * X.shape[1])
+
+
+def centred(X: Matrix, origin: np.ndarray | None) -> Matrix:
+    """X − origin. A sparse matrix stays sparse."""
+    if origin is None:
+        return X
+    return X - (sp.csr_array(origin[None])[np.zeros(X.shape[0], np.intp)] if sp.issparse(X) else origin)
+
+
+def row_sums(X: Matrix, centre: float = 0.0) -> np.ndarray:
+    """Over each row's stored values x, the sums of (x − centre)², of |x − centre| and of x − centre."""
+    sums = np.empty((3, X.shape[0]))
+    _fill_row_sums(*stored_values(X), centre, sums)
+    return sums
+
+
+def entry_variance(X: Matrix, weights: np.ndarray) -> float:
+    """The variance of all entries, with each row counted by its weight."""
+    counted = weights > 0
+    shares = weights[counted] / weights.sum() / X.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = float((shares * row_sums(X)[2, counted]).sum())
+        squares, _, offsets = row_sums(X, mean)[:, counted]
+        zeros = X.shape[1] - np.diff(X.indptr)[counted] if sp.issparse(X) else 0
+        # The last term takes out the mean's own rounding, so that a constant matrix gives 0.
+        spread, drift = (shares * (squares + zeros * mean * mean)).sum(), (shares * (offsets - zeros * mean)).sum()
+        return 0.0 if spread - drift * drift <= 1e-12 * spread < np.inf else float(spread - drift * drift)
+
+
+@compiled
+def _fill_row_sums(values: np.ndarray, indptr: np.ndarray, centre: float, sums: np.ndarray) -> None:
+    for i in range(len(indptr) - 1):
+        sums[0, i], sums[1, i], sums[2, i] = _sums(values, indptr[i], indptr[i + 1], centre)
+
+
+@reduction
+def _sums(values: np.ndarray, start: int, stop: int, centre: float) -> tuple[float, float, float]:
+    squares = sizes = total = 0.0
+    for at in range(start, stop):
+        value = _minus(item(values, at), centre)
+        squares += value * value
+        sizes += abs(value)
+        total += value
+    return squares, sizes, total
+
+
+@inlined
+def _minus(value: float, centre: float) -> float:
+    """Kept apart, so that reordering the sums cannot move the subtraction out of them."""
+    return np.float64(value) - centre

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: they validate, call `fitting` and expose attributes."""

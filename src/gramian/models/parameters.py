@@ -1,0 +1,78 @@
+"""What each estimator parameter may be."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramian.kernels.functions import NAMES, SMOOTHNESSES
+
+
+class _Rule(NamedTuple):
+    accepts: Callable[[Any], bool]
+    description: str
+
+
+def _real(value: Any) -> bool:
+    return isinstance(value, (float, int, Real))
+
+
+def _whole(value: Any) -> bool:
+    return isinstance(value, (int, Integral))
+
+
+def _flag(value: Any) -> bool:
+    return isinstance(value, (bool, np.bool_))
+
+
+def _word(value: Any, *words: str) -> bool:
+    return isinstance(value, str) and value in words
+
+
+_FLAG = _Rule(_flag, "True or False")
+_POSITIVE = _Rule(lambda v: _real(v) and 0 < v < math.inf, "a positive number")
+_RULES = {
+    "C": _Rule(lambda v: _real(v) and v > 0, "a positive number, or inf for a hard margin"),
+    "nu": _Rule(lambda v: _real(v) and 0 < v <= 1, "a number above 0 and at most 1"),
+    "epsilon": _Rule(lambda v: _real(v) and 0 <= v < math.inf, "a number that is not negative"),
+    "kernel": _Rule(
+        lambda v: callable(v) or _word(v, *NAMES, "precomputed"),
+        f"one of {', '.join(map(repr, NAMES))}, 'precomputed', or a function",
+    ),
+    "degree": _Rule(lambda v: _whole(v) and 0 <= v < 2**31, "a whole number that is not negative"),
+    "gamma": _Rule(
+        lambda v: _word(v, "scale", "auto") or (_real(v) and 0 <= v < math.inf),
+        "'scale', 'auto' or a number that is not negative",
+    ),
+    "coef0": _Rule(lambda v: _real(v) and math.isfinite(v), "a finite number"),
+    "smoothness": _Rule(lambda v: _real(v) and v in SMOOTHNESSES, "0.5, 1.5 or 2.5 (for infinity, use kernel='rbf')"),
+    "tol": _POSITIVE,
+    "cache_size": _POSITIVE,
+    "shrinking": _FLAG,
+    "warm_start": _FLAG,
+    "verbose": _Rule(lambda v: _flag(v) or (_whole(v) and v >= 0), "True, False or a whole number"),
+    "max_iter": _Rule(lambda v: _whole(v) and v >= -1, "a whole number, or -1 for no limit"),
+    "max_time": _Rule(lambda v: v is None or (_real(v) and v > 0), "a positive number of seconds, or None"),
+    "n_jobs": _Rule(lambda v: v is None or (_whole(v) and v != 0), "a number of threads, or -1 or None for all"),
+    "class_weight": _Rule(
+        lambda v: v is None or isinstance(v, dict) or _word(v, "balanced"), "a dict, 'balanced' or None"
+    ),
+    "decision_function_shape": _Rule(lambda v: _word(v, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "break_ties": _Rule(lambda v: _flag(v) or _word(v, "auto"), "True, False or 'auto'"),
+    "probability": _Rule(
+        lambda v: (_flag(v) and not v) or _word(v, "deprecated"),
+        "False (for probabilities, wrap the model in sklearn.calibration.CalibratedClassifierCV)",
+    ),
+    "random_state": _Rule(
+        lambda v: v is None or _whole(v) or isinstance(v, np.random.RandomState), "a whole number, a RandomState or None"
+    ),
+}
+
+
+def check_parameters(estimator: Any) -> None:
+    for name, value in vars(estimator).items():
+        if name in _RULES and not _RULES[name].accepts(value):
+            owner = type(estimator).__name__
+            raise ValueError(f"The {name!r} parameter of {owner} must be {_RULES[name].description}. Got {value!r}.")

@@ -1,0 +1,51 @@
+"""What a fit tells its user: a progress bar while it runs, and a warning or an error if it is not optimal."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sklearn.exceptions import ConvergenceWarning
+
+from gramian.solvers.certificate import Certificate, Status
+
+_CAUSES = {
+    Status.TIME_LIMIT: "it reached max_time. Raise max_time, or loosen tol",
+    Status.ITERATION_LIMIT: "it reached max_iter. Raise max_iter, or set it to -1",
+    Status.STALLED: "the solver stalled, because the problem is too ill-conditioned for this tol in float64. {remedy}",
+}
+
+
+def report_status(name: str, certificate: Certificate, remedy: str) -> None:
+    if certificate.status == Status.UNBOUNDED:
+        raise ValueError(
+            f"{name} with C=inf allows no training error, but this kernel cannot separate or fit the data within "
+            "the precision of float64. Use a finite C."
+        )
+    if certificate.status != Status.OPTIMAL:
+        warnings.warn(
+            f"{name} is not optimal: {_CAUSES[certificate.status].format(remedy=remedy)}. Its KKT residual is "
+            f"{certificate.kkt_residual:.3g}, against a tolerance of {certificate.tolerance:.3g}.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+@contextmanager
+def progress_bar(name: str, problems: int) -> Iterator[Callable[[int, float], None]]:
+    """Draw a bar on standard error. Yields a function that takes a problem's number and its share done."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    shares, lock = [0.0] * problems, threading.Lock()
+    columns = (name, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False) as bar:
+        task = bar.add_task(name, total=problems)
+
+        def advance(problem: int, share: float) -> None:
+            with lock:
+                bar.advance(task, max(0.0, share - shares[problem]))
+                shares[problem] = max(share, shares[problem])
+
+        yield advance
+        bar.update(task, completed=problems)

@@ -1,0 +1,190 @@
+"""What the five support vector estimators share."""
+
+import math
+import sys
+import time
+from abc import ABC, abstractmethod
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from gramian.compute.memory import DEFAULT_BUDGET, MEBIBYTE
+from gramian.compute.threads import Team, thread_count
+from gramian.fitting.audit import audit
+from gramian.fitting.formulations import Formulation
+from gramian.fitting.grams import AnyKernel
+from gramian.fitting.machine import Machine
+from gramian.fitting.prediction import Predictor
+from gramian.fitting.svm import Data, fit_svm
+from gramian.kernels.functions import Kernel
+from gramian.kernels.matrices import entry_variance
+from gramian.kernels.stored import count_rows
+from gramian.models.parameters import check_parameters
+from gramian.models.reporting import progress_bar, report_status
+from gramian.models.validation import check_features, check_weights
+from gramian.solvers.certificate import Certificate, Status
+from gramian.solvers.control import Control
+
+
+class BaseSVM(BaseEstimator, ABC):
+    """The parameters that all five take, beside those that each one lists.
+
+    Parameters
+    ----------
+    kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "matern", "precomputed"} or callable
+        A function is called on blocks of rows, and returns the kernel between them.
+    degree, gamma, coef0
+        As in scikit-learn. `gamma="scale"` counts each row by its weight.
+    smoothness : {0.5, 1.5, 2.5}
+        The Matérn kernel's ν. Its length is 1/√(2 gamma).
+    tol : float
+        The largest KKT violation allowed, as in LIBSVM. It is tightened where the problem's scale makes it vacuous.
+    shrinking : bool
+        Accepted and ignored: shrinking never changes the answer.
+    cache_size : float
+        MiB for kernel values. Values below 640 count as 640, which is used only where it helps.
+    verbose : bool
+        Show a progress bar, and then the certificate, on standard error.
+    max_iter : int
+        The most steps for each binary problem, or -1.
+    max_time : float or None
+        Seconds after which to stop and certify the model as it is.
+    warm_start : bool
+        Start from the previous fit's coefficients for the same row numbers.
+    n_jobs : int or None
+        Threads. None means all cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        How near to optimal the fit is.
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, fit_status_, n_iter_, shape_fit_
+        As in scikit-learn.
+    """
+
+    _stall_remedy = "Scale X, lower C or loosen tol"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__doc__ and cls.__module__.startswith("gramian."):
+            cls.__doc__ += f"\n    {BaseSVM.__doc__}"
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+
+    @abstractmethod
+    def _formulation(self) -> Formulation: ...
+
+    @abstractmethod
+    def _data(self, X: Any, y: Any, weights: np.ndarray, *, reset: bool) -> tuple[Data, np.ndarray]:
+        """The training data, and the weights that `gamma="scale"` counts."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of weight 0 is as good as removed, and one of weight k as repeated k times.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+        """
+        before = dict(vars(self))
+        try:
+            self._fit(X, y, sample_weight)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        check_parameters(self)
+        name, deadline = type(self).__name__, time.perf_counter() + (self.max_time or math.inf)
+        X = check_features(self, X, reset=True)
+        data, counted = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=True)
+        kernel, previous = self._kernel(X, counted), getattr(self, "_machine", None) if self.warm_start else None
+        problems = max(1, data.classes * (data.classes - 1) // 2)
+        with progress_bar(name, problems) if self.verbose else nullcontext() as on_progress:
+            budget = max(DEFAULT_BUDGET, self.cache_size * MEBIBYTE)
+            control = Control(min(int(self.max_iter) % 2**63, Control.max_steps), deadline, budget, on_progress)
+            machine = fit_svm(self._formulation(), kernel, data, float(self.tol), control, self._team(), previous)
+        if self.verbose:
+            print(f"{name} {machine.certificate}", file=sys.stderr)
+        report_status(name, machine.certificate, self._stall_remedy)
+        self._expose(machine, X)
+
+    def _kernel(self, X: Any, weights: np.ndarray) -> AnyKernel:
+        if callable(self.kernel):
+            return self.kernel
+        if self.kernel == "precomputed":
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(
+                    f"A precomputed kernel must be a square matrix, but X is {X.shape[0]} x {X.shape[1]}. "
+                    "Give the kernel between the training rows and themselves."
+                )
+            return "precomputed"
+        gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
+        if self.gamma == "scale" and self.kernel != "linear":
+            variance = entry_variance(X, weights)
+            if not (variance == 0 or 1e-300 < variance < 1e300):
+                raise ValueError("gamma='scale' needs the variance of X, which is beyond float64's range. Scale X.")
+            gamma = gamma / variance if variance else 1.0
+        return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0), float(self.smoothness))
+
+    def _expose(self, machine: Machine, X: Any) -> None:
+        named, certificate = isinstance(machine.kernel, Kernel), machine.certificate
+        self._machine, self._cache = machine, _Cache()
+        self.certificate_ = certificate
+        self.fit_status_ = int(certificate.status != Status.OPTIMAL)
+        self.shape_fit_ = getattr(X, "shape", (machine.training_rows,))
+        self.support_ = machine.support.astype(np.int32)
+        self.support_vectors_ = machine.vectors.astype(np.float64, copy=False) if named else np.empty((0, 0))
+        self.n_support_ = machine.class_counts.astype(np.int32)
+        self.dual_coef_ = type(X)(machine.coefficients) if named and sp.issparse(X) else machine.coefficients
+        self.intercept_ = machine.intercepts
+        self.n_iter_: Any = certificate.iterations
+        if isinstance(machine.kernel, Kernel):
+            self._gamma = machine.kernel.gamma  # Private in scikit-learn, but its users' only way to read "scale".
+
+    @property
+    def coef_(self) -> Any:
+        """The weights of each decision function, for the linear kernel."""
+        if self.kernel != "linear" or (check_is_fitted(self) or self._machine.hyperplanes) is None:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        planes = self._machine.hyperplanes
+        return type(self.support_vectors_)(planes, copy=True) if sp.issparse(planes) else planes.copy()
+
+    def _prepare(self, X: Any) -> tuple[Predictor, Any, Team]:
+        """The predictor, the validated rows, and the threads to use."""
+        if not hasattr(self, "_machine"):
+            check_is_fitted(self)
+        X = check_features(self, X, reset=False)
+        if self._cache.predictor is None:
+            self._cache.predictor = Predictor(self._machine)
+        return self._cache.predictor, X, self._team()
+
+    def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
+        check_is_fitted(self)
+        X = check_features(self, X, reset=False)
+        data, _ = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=False)
+        coefficients = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        return audit(replace(self._machine, coefficients=coefficients, intercepts=self.intercept_), data, self._team())
+
+    def _team(self) -> Team:
+        return Team(thread_count(self.n_jobs))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+
+class _Cache:
+    """Holds the predictor, which is built on first use and left out of pickles."""
+
+    predictor: Predictor | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Cache, ()

@@ -1,0 +1,91 @@
+"""Checks users' data and brings it to the forms that `fitting` takes.
+
+Clean NumPy arrays skip scikit-learn's validation, which takes longer than a small fit. Anything else, and anything
+wrong, goes through it and gets its messages.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from gramian.kernels.stored import count_rows
+
+_FLOATS = (np.float64, np.float32)
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """A C-ordered float array or a canonical CSR array. A kernel function gets the rows as they were given."""
+    if callable(estimator.kernel):
+        return _check_objects(estimator, X, reset)
+    if _is_clean(X, 2) and X.flags.c_contiguous and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    if sp.issparse(X) and estimator.kernel == "precomputed":
+        raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    X = validate_data(estimator, X, accept_sparse="csr", dtype=_FLOATS, order="C", reset=reset)
+    if not sp.issparse(X):
+        return X
+    if not X.has_canonical_format:
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+    return X.astype(np.float64, copy=False)
+
+
+def check_targets(estimator: Any, y: Any, count: int) -> np.ndarray:
+    y = _check_column(estimator, y, count)
+    if not _is_clean(y, 1):
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=estimator)
+    return y.astype(np.float64, copy=False)
+
+
+def check_labels(estimator: Any, y: Any, count: int) -> np.ndarray:
+    y = _check_column(estimator, y, count)
+    if y.dtype.kind not in "biuU":
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=estimator)
+        check_classification_targets(y)
+    return y
+
+
+def check_weights(sample_weight: Any, count: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(count)
+    weights = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows. Give one weight for each.")
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise ValueError(f"sample_weight is negative at row {row} ({weights[row]:g}). Use 0 to leave a row out.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero, so no row is left to fit. Give some rows a positive weight.")
+    return weights
+
+
+def _is_clean(array: Any, dimensions: int) -> bool:
+    if type(array) is not np.ndarray or array.ndim != dimensions or array.dtype not in _FLOATS or not array.size:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(array.sum()))
+
+
+def _check_column(estimator: Any, y: Any, count: int) -> np.ndarray:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if type(y) is not np.ndarray or y.ndim != 1:
+        y = column_or_1d(y, warn=True)
+    if len(y) != count:
+        raise ValueError(f"Found inconsistent numbers of samples: X has {count} rows and y has {len(y)}.")
+    return y
+
+
+def _check_objects(estimator: Any, X: Any, reset: bool) -> Any:
+    if not count_rows(X):
+        raise ValueError("X has 0 samples. Give at least one row.")
+    if hasattr(X, "shape") and len(X.shape) == 2:
+        validate_data(estimator, X, skip_check_array=True, reset=reset)
+    return X.tocsr() if sp.issparse(X) else X

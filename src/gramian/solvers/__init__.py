@@ -1,0 +1,1 @@
+"""Solvers of canonical problems, and their certificates. They know no model."""

@@ -1,0 +1,31 @@
+"""What a caller may ask of a solver's run: limits, memory and word of its progress."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gramian.compute.memory import DEFAULT_BUDGET
+from gramian.solvers.certificate import Status
+
+
+@dataclass(frozen=True)
+class Control:
+    max_steps: int = 2**62
+    """For each problem."""
+    deadline: float = math.inf
+    """On the clock of `time.perf_counter`."""
+    budget: float = DEFAULT_BUDGET
+    on_progress: Callable[[int, float], None] | None = None
+    """Told, from any thread, a problem's number and roughly what share of it is done."""
+    part: int = 0
+    """The number of the problem in hand."""
+
+    def report(self, share: float, part: int | None = None) -> None:
+        if self.on_progress:
+            self.on_progress(self.part if part is None else part, share)
+
+    def limit_reached(self, steps: int) -> Status | None:
+        if steps >= self.max_steps:
+            return Status.ITERATION_LIMIT
+        return Status.TIME_LIMIT if time.perf_counter() > self.deadline else None

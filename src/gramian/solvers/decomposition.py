@@ -1,0 +1,190 @@
+"""The outer level of the solver: one dual of any size, by working sets, shrinking and mixed precision."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian.kernels.gram import Gram
+from gramian.kernels.views import CachedView, View, view_of
+from gramian.solvers.block import improve, space_for
+from gramian.solvers.certificate import Status
+from gramian.solvers.control import Control
+from gramian.solvers.dual import LOWER, TARGET, UPPER, Dual, Survey, objective_and_gap, survey
+from gramian.solvers.outcome import Outcome
+from gramian.solvers.recheck import SINGLE_ROUNDOFF, recheck
+from gramian.solvers.selection import scattered, urges, working_set
+
+# Tuned on 14 real sets. Halving or doubling any one of them moves the mean time by less than a tenth.
+_NEW, _KEPT = 512, 1024  # The most newcomers and free veterans in a working set.
+_NEW_SHARE, _NEW_AT_LEAST = 0.1, 64  # Newcomers as a share of the variables.
+_WHOLE, _WHOLE_IF_COSTLY = 1536, 256  # This few variables are one working set.
+_STEP_DOWN = 0.15  # A working set, or a shrunk problem, is solved until its violation is this share of what it was.
+_WHOLE_STEP_DOWN = 3e-4  # As far as a float32 gradient stays meaningful.
+_CONTENT = 0.25  # A variable is set aside when it is this many violations on the right side of its level,
+_SHRINK_TO = 0.7  # provided that no more than this share remains.
+_PILOT_FROM, _PILOT_SHARE, _PILOT_GOAL, _PILOT_MARGIN = 6000, 0.25, 0.5, 1.3
+_AIM = 0.8  # Share of the tolerance to aim for, so that the float64 check seldom sends us back.
+
+_ROUND_STEPS = 100_000  # About 50 ms, so that Ctrl-C and the time limit are noticed.
+_ROUND_COST = 200  # What a round counts for beside its steps, towards the patience.
+_PATIENCE, _PATIENCE_PER_VARIABLE = 20_000_000, 5000  # Steps before a stall is declared; LIBSVM's are 1e7 or 100.
+_IDLE_ROUNDS, _IDLE_MOVE = 8, 1e-14  # So many rounds in a row of such small relative moves are a stall too.
+_SINGLE_NOISE = 0.01  # float32 is given up when its error reaches this share of the first violation.
+_UNBOUNDED = 1e14  # When |β| |K| is this large, rounding hides a margin of 1.
+_EVERY = slice(None)
+
+
+class _Part(NamedTuple):
+    """Some of the variables as a problem of their own, with the others held."""
+
+    view: View
+    dual: Dual
+    beta: np.ndarray
+    gradient: np.ndarray
+
+    def survey(self) -> Survey:
+        return survey(self.dual, self.beta, self.gradient)
+
+    def urges(self, level: tuple[float, float]) -> np.ndarray:
+        return urges(self.dual, self.beta, self.gradient, level)
+
+
+class Decomposition:
+    """Solves a dual from a feasible `beta`, which it changes in place, until its violation is within `tolerance`.
+
+    Each round solves a working set by `improve` and updates the gradient by one kernel product. When most variables
+    are content, the others are solved as a smaller problem in the same way, and the rest is brought up to date
+    afterwards. All this runs in float32 where it can, and the end is checked in float64.
+    """
+
+    def __init__(self, gram: Gram, dual: Dual, beta: np.ndarray, tolerance: float, control: Control) -> None:
+        self._gram, self._dual, self._beta, self._tolerance, self._control = gram, dual, beta, tolerance, control
+        self._steps = self._idle = 0
+        self._patience = _PATIENCE + _PATIENCE_PER_VARIABLE * len(beta)
+        self._stop: Status | None = None
+        self._largest_size = self._first_violation = math.inf
+
+    def solve(self, single_first: bool) -> Outcome:
+        start = time.perf_counter()
+        single_first &= self._gram.sensitivities is not None
+        for precision in (np.float32, np.float64)[not single_first :]:
+            gradient, state = self._solve_in(precision)
+            if self._within_tolerance(state) or self._stop in (Status.TIME_LIMIT, Status.ITERATION_LIMIT):
+                break
+        return Outcome(
+            state.level,
+            state.top[0],
+            state.violation,
+            self._tolerance * state.unit,
+            *objective_and_gap(self._dual, self._beta, gradient, state.level),
+            self._steps,
+            time.perf_counter() - start,
+            self._stop or Status.STALLED,
+        )
+
+    def _solve_in(self, precision: type) -> tuple[np.ndarray, Survey]:
+        """Descend and correct the gradient in float64, for as long as that halves the violation."""
+        whole = self._begin(precision)
+        if len(whole.beta) >= _PILOT_FROM and not whole.beta.any():
+            self._pilot(whole)
+        previous = math.inf
+        while True:
+            self._descend(whole, 0.0, np.empty(0, np.intp))
+            state = recheck(self._gram, whole.dual, whole.beta, whole.gradient, precision)
+            if self._stop or self._within_tolerance(state) or not state.violation < previous / 2:
+                return whole.gradient, state
+            previous = state.violation
+
+    def _descend(self, part: _Part, goal: float, working: np.ndarray) -> np.ndarray:
+        """Lower the part's violation to the goal or the tolerance, and return the last working set."""
+        count = len(part.beta)
+        whole = count <= (_WHOLE_IF_COSTLY if isinstance(part.view, CachedView) else _WHOLE)
+        while True:
+            state = part.survey()
+            final = _AIM * self._tolerance * state.unit
+            if state.violation <= max(goal, final) or self._must_stop(part, state):
+                return working
+            if whole:
+                working = np.arange(count)
+                self._round(part, state, working, max(0.9 * goal, 0.9 * final, _WHOLE_STEP_DOWN * state.violation))
+                continue
+            lower = _STEP_DOWN * state.violation
+            active = part.urges(state.level) >= -_CONTENT * state.violation
+            if np.count_nonzero(active) < _SHRINK_TO * count:
+                active_goal = max(goal, lower if lower > 3 * final else 0.0)
+                working = self._descend_among(part, np.flatnonzero(active), active_goal, working)
+            else:
+                new = min(_NEW, max(_NEW_AT_LEAST, int(_NEW_SHARE * count)))
+                working = working_set(part.dual, part.beta, part.gradient, state, working, _KEPT, new)
+                self._round(part, state, working, max(0.9 * final, lower))
+
+    def _round(self, part: _Part, state: Survey, working: np.ndarray, goal: float) -> None:
+        view, dual, beta, gradient = part
+        moves, space = np.empty(len(working)), space_for(self._gram.team.workspace, len(working), view.precision)
+        allowance = min(_ROUND_STEPS, self._control.max_steps - self._steps)
+        steps = improve(dual, beta, gradient, state.level, working, view.block(working), goal, allowance, moves, space)
+        moved = np.flatnonzero(moves)
+        gradient -= view.product(moves[moved], working[moved], _EVERY)
+        self._steps += steps
+        self._patience -= steps + _ROUND_COST
+        self._idle = 0 if (np.abs(moves) > _IDLE_MOVE * np.abs(beta[working])).any() else self._idle + 1
+
+    def _descend_among(self, part: _Part, active: np.ndarray, goal: float, working: np.ndarray) -> np.ndarray:
+        view, dual, beta, gradient = part
+        inner = _Part(view.narrowed(active), dual.part(active), beta[active], gradient[active])
+        positions = np.full(len(beta), -1)
+        positions[active] = np.arange(len(active))
+        carried, steps = positions[working], self._steps
+        working = active[self._descend(inner, goal, carried[carried >= 0])]
+        self._idle += steps == self._steps
+        moves = inner.beta - beta[active]
+        beta[active], gradient[active] = inner.beta, inner.gradient
+        del inner  # Its cache must go before this part's may grow.
+        moved, others = np.flatnonzero(moves), np.flatnonzero(positions < 0)
+        gradient[others] -= view.product(moves[moved], active[moved], others)
+        return working
+
+    def _pilot(self, whole: _Part) -> None:
+        """Fit a sample roughly, to learn which rows matter, and then fit those.
+
+        From a cold start the gradient swings widely for many rounds, and nothing can be set aside during them.
+        """
+        count = len(whole.beta)
+        sample = np.flatnonzero(scattered(count) < _PILOT_SHARE)
+        goal = _PILOT_GOAL * min(self._first_violation, 2.0)
+        working = self._descend_among(whole, sample, goal, np.empty(0, np.intp))
+        urge = whole.urges(survey(whole.dual.part(sample), whole.beta[sample], whole.gradient[sample]).level)
+        urge[whole.beta != 0] = math.inf
+        wanted = int(_PILOT_MARGIN * np.count_nonzero(urge > 0))
+        if 0 < wanted < _SHRINK_TO * count:
+            self._descend_among(whole, np.sort(np.argpartition(urge, -wanted)[-wanted:]), goal / 10, working)
+
+    def _begin(self, precision: type) -> _Part:
+        gram, dual, beta = self._gram, self._dual, self._beta
+        view, support = view_of(gram, dual.rows, precision, self._control.budget), np.flatnonzero(beta)
+        whole = _Part(view, dual, beta, dual.table[:, TARGET] - view.product(beta[support], support, _EVERY))
+        self._stop, self._idle, self._largest_size = None, 0, math.inf
+        if self._first_violation == math.inf:
+            self._first_violation = whole.survey().violation
+        if precision is np.float32 and gram.sensitivities is not None:
+            noise = SINGLE_ROUNDOFF * np.square(gram.sensitivities[0][dual.rows]).mean()
+            self._largest_size = _SINGLE_NOISE * max(self._first_violation, 1.0) / noise
+        elif np.isinf(dual.table[:, [LOWER, UPPER]]).any():
+            self._largest_size = _UNBOUNDED / max(gram.magnitude, 1e-50)
+        return whole
+
+    def _must_stop(self, part: _Part, state: Survey) -> bool:
+        if self._control.on_progress and self._tolerance < state.violation < self._first_violation:
+            still_to_go = math.log(state.violation / self._tolerance) / math.log(self._first_violation / self._tolerance)
+            self._control.report(1 - still_to_go)
+        if not state.size < self._largest_size:
+            self._stop = Status.UNBOUNDED
+        elif self._idle >= _IDLE_ROUNDS or self._patience < 0:
+            self._stop = Status.STALLED
+        self._stop = self._stop or self._control.limit_reached(self._steps)
+        return self._stop is not None
+
+    def _within_tolerance(self, state: Survey) -> bool:
+        return state.violation <= self._tolerance * state.unit

@@ -1,0 +1,93 @@
+"""Small duals, many to a compiled call: each is one working set, solved in float64 and polished."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from gramian.compute.jit import compiled
+from gramian.compute.memory import padded
+from gramian.compute.simd import item
+from gramian.compute.threads import Team
+from gramian.compute.tickets import claim, finish_and_claim
+from gramian.solvers.block import Space, improve, space_for
+from gramian.solvers.dual import TARGET, Dual, objective_and_gap, survey
+from gramian.solvers.outcome import Outcome
+
+_POLISH = 1e-9  # Share of the tolerance to aim for.
+_STEP_DOWN = 1e-4
+_STEPS, _STEPS_PER_VARIABLE = 2000, 40  # A problem that needs more is handed back unfinished.
+_ROUNDS = 40
+
+
+def solve_small(
+    matrix: np.ndarray,
+    dual: Dual,
+    beta: np.ndarray,
+    spans: np.ndarray,
+    tolerances: np.ndarray,
+    max_steps: int,
+    team: Team,
+) -> Sequence[Outcome]:
+    """Improve the problems at `spans` (start, stop) of `dual`, whose rows refer to the symmetric `matrix`."""
+    start, sizes = time.perf_counter(), (spans[:, 1] - spans[:, 0]).tolist()
+    largest, reports = max(sizes), np.empty((len(spans), 8))
+
+    def job(tickets: np.ndarray) -> int:
+        room = team.workspace.get("small", (largest + 2) * padded(largest), np.float64).reshape(largest + 2, -1)
+        space, every = space_for(team.workspace, largest, np.float64), np.arange(largest)
+        return _solve_each(matrix, dual, beta, spans, tolerances, max_steps, reports, every, room, space, tickets)
+
+    team.share(job, 10 * sum(size * size for size in sizes) if len(spans) > 1 else 0)
+    seconds = (time.perf_counter() - start) / len(spans)
+    return [Outcome((low, high), *rest, int(steps), seconds) for low, high, *rest, steps in reports.tolist()]
+
+
+@compiled
+def _solve_each(
+    matrix: np.ndarray,
+    duals: Dual,
+    betas: np.ndarray,
+    spans: np.ndarray,
+    tolerances: np.ndarray,
+    max_steps: int,
+    reports: np.ndarray,
+    every: np.ndarray,
+    room: np.ndarray,
+    space: Space,
+    tickets: np.ndarray,
+) -> int:
+    problem = claim(tickets)
+    while problem < len(spans):
+        start, stop = spans[problem, 0], spans[problem, 1]
+        dual = Dual(duals.rows[start:stop], duals.table[start:stop], duals.epsilon, duals.groups, duals.relative_to)
+        beta, count = betas[start:stop], stop - start
+        gradient, moves, block = room[0, :count], room[1], room[2:]
+        for i in range(count):
+            for j in range(count):
+                block[i, j] = item(matrix, dual.rows[i] * matrix.shape[1] + item(dual.rows, j))
+            for j in range(count, block.shape[1]):
+                block[i, j] = 0.0
+
+        allowance, steps, previous = min(max_steps, _STEPS + _STEPS_PER_VARIABLE * count), 0, np.inf
+        for rounds_left in range(_ROUNDS, -1, -1):
+            for j in range(count):
+                gradient[j] = dual.table[j, TARGET]
+            for i in range(count):
+                weight = beta[i]
+                for j in range(count if weight else 0):
+                    gradient[j] -= weight * block[i, j]
+            state = survey(dual, beta, gradient)
+            tolerance = tolerances[problem] * state.unit
+            at_rounding = previous / 2 < state.violation <= 1e-3 * tolerance
+            if state.violation <= _POLISH * tolerance or at_rounding or steps >= allowance or rounds_left == 0:
+                break
+            goal, previous = max(_STEP_DOWN * state.violation, _POLISH * tolerance / 2), state.violation
+            steps += improve(dual, beta, gradient, state.level, every[:count], block, goal, allowance - steps, moves, space)
+
+        objective, gap = objective_and_gap(dual, beta, gradient, state.level)
+        report = (state.level[0], state.level[1], state.top[0], state.violation, tolerance, objective, gap, float(steps))
+        for k in range(len(report)):
+            reports[problem, k] = report[k]
+        problem = finish_and_claim(tickets)
+    return len(spans)
