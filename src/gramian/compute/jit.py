@@ -11,7 +11,6 @@ counting, whose atomic operations slow both inner loops and compilation.
 import contextlib
 import functools
 import hashlib
-
 import pickle
 import re
 import sys

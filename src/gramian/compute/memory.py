@@ -40,6 +40,7 @@ def aligned(count: int, dtype: type) -> np.ndarray:
 
 def read_only(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """A contiguous read-only view, copied only if need be. Numba would compile a writable array's type separately."""
-    view = np.require(array, dtype, "CAE").view()
+    view = np.ascontiguousarray(array, dtype).view()
+    view = view if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view

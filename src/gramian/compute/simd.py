@@ -57,6 +57,8 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, lanes: int = 0) -> Any:
+    if kind.layout != "C":
+        raise TypeError(f"Vector code needs a contiguous array, not {kind}.")
     pointer = builder.gep(context.make_array(kind)(context, builder, array).data, [position])
     element = context.get_data_type(kind.dtype)
     return builder.bitcast(pointer, ir.VectorType(element, lanes).as_pointer()) if lanes else pointer

@@ -30,7 +30,9 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
         )
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
     gram, rows = training_gram(machine.kernel, data.X, kept, machine.formulation.free_intercept, team)
-    problems = machine.formulation.translate(Sample(rows, data.y[kept], data.weights[kept], data.classes), gram.magnitude)
+    problems = machine.formulation.translate(
+        Sample(rows, data.y[kept], data.weights[kept], data.classes), gram.magnitude
+    )
     lines, intercepts, origin = machine.variables(len(data.y)), machine.intercepts, origin_of(gram)
     if machine.hyperplanes is not None and origin is not None:
         intercepts = intercepts + machine.hyperplanes @ origin
@@ -39,7 +41,9 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
     failure = Status.STALLED if machine.certificate.status == Status.OPTIMAL else machine.certificate.status
 
     parts = []
-    for span, totals, unit, output in zip(problems.spans, problems.totals, problems.units, problems.outputs, strict=True):
+    for span, totals, unit, output in zip(
+        problems.spans, problems.totals, problems.units, problems.outputs, strict=True
+    ):
         dual, scale = problems.dual.part(slice(*span)), machine.scales[output]
         beta = onto_bounds(dual, variables[slice(*span)] * scale)
         outcome = _measure(gram, dual, beta, intercepts[output] * scale, machine.tol * unit)._replace(stop=failure)
@@ -55,7 +59,9 @@ def _measure(gram: Gram, dual: Dual, beta: np.ndarray, intercept: float, toleran
     state = survey(dual, beta, gradient)
     shift = float(intercept) - sum(state.level) / 2
     level = (state.level[0] + shift, state.level[1] + shift)
-    violation = max(max(top, own) - min(bottom, own) for top, bottom, own in zip(state.top, state.bottom, level, strict=True))
+    violation = max(
+        max(top, own) - min(bottom, own) for top, bottom, own in zip(state.top, state.bottom, level, strict=True)
+    )
     objective, gap = objective_and_gap(dual, beta, gradient, level)
     seconds = time.perf_counter() - start
     return Outcome(level, state.top[0], violation, float(tolerance) * state.unit, objective, gap, 0, seconds)

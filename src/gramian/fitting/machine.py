@@ -64,5 +64,5 @@ def hyperplanes(coefficients: np.ndarray, class_counts: np.ndarray, vectors: Any
     routes = routes_for(class_counts)
     outputs = np.repeat(routes.outputs, class_counts, axis=0).ravel()
     columns = np.repeat(np.arange(coefficients.shape[1]), len(coefficients))
-    weights = sp.csr_array((coefficients.T.ravel(), (outputs, columns)), (routes.count, coefficients.shape[1]))
+    weights = sp.csr_array((coefficients.T.ravel(), (outputs, columns)), (routes.total, coefficients.shape[1]))
     return weights @ centred(vectors, origin)

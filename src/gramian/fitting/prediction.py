@@ -21,7 +21,7 @@ _CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at
 _SIGNS_IN_SINGLE_FROM = 20_000  # Kernel values, below which the check costs more than float32 saves.
 _SIGN_SAFETY = 32  # Times the error of independent roundings. On 14 real sets, none was above 5 times.
 _VALUES_IN_SINGLE_FROM = 2000  # Support vectors. It rests on the model alone, so that batches agree with one another.
-_PROBE_ROWS, _PROBE_SAFETY = 64, 4
+_PROBE_ROWS, _PROBE_SAFETY = 64, 2
 
 
 class Predictor:
@@ -74,9 +74,10 @@ class Predictor:
         return self._in_chunks(X, team, vote)
 
     def _in_chunks(self, X: Any, team: Team, evaluate: Callable[[Any, Gram | None], np.ndarray]) -> np.ndarray:
-        count, results = count_rows(X), []
+        count = count_rows(X)
+        results: list[np.ndarray] = []
         width = 0 if self._points is None else self._points.points.stored_per_row
-        most = 64 * (1 + int(_CHUNK_VALUES / max(self._routes.count, width)) // 64)
+        most = 64 * (1 + int(_CHUNK_VALUES / max(self._routes.total, width)) // 64)
         for part in slices(count, len(self._sources) * (width + len(self._weights) + 10) / 16, 64, most):
             chunk = X if part.stop >= count and not results else take_rows(X, part)
             results.append(evaluate(chunk, self._gram(chunk, team)))
@@ -96,7 +97,7 @@ class Predictor:
         if gram is not None:
             targets = np.arange(count_rows(X)) if rows is None else rows
             return gram.routed_product(self._weights, self._routes, self._sources, targets, precision) + intercepts
-        sums = np.zeros(count_rows(X)) if planes is None else planes @ X.T
+        sums: Any = np.zeros(count_rows(X)) if planes is None else planes @ X.T
         return (sums.toarray() if sp.issparse(sums) else sums) + intercepts
 
     def _signs_in_single(self, X: Any, gram: Gram | None) -> bool:
@@ -122,7 +123,7 @@ class Predictor:
         assert self._points is not None
         sensitivities = self._points.sensitivities[self._sources]
         outputs = np.repeat(self._routes.outputs, np.diff(self._routes.ends, prepend=0), axis=0)
-        squares = np.bincount(outputs.ravel(), np.square(self._weights * sensitivities).T.ravel(), self._routes.count)
+        squares = np.bincount(outputs.ravel(), np.square(self._weights * sensitivities).T.ravel(), self._routes.total)
         coherent = np.abs(self.machine.intercepts) * sensitivities.mean() / 4
         return _SIGN_SAFETY * SINGLE_ROUNDOFF * (np.sqrt(squares) + coherent) + 1e-30
 
@@ -132,8 +133,10 @@ class Predictor:
         points, machine = self._points, self.machine
         if points is None or len(self._sources) < _VALUES_IN_SINGLE_FROM or not points.kernel.shift_invariant:
             return False
-        gram, rows = points.gram(Team()), self._sources[:: len(self._sources) // _PROBE_ROWS]
+        gram, rows = points.gram(Team()), self._sources[:: len(self._sources) // _PROBE_ROWS].copy()
         if gram.sensitivities is None:
             return False
-        single, double = (self._decide(machine.vectors, gram, precision, rows) for precision in (np.float32, np.float64))
+        single, double = (
+            self._decide(machine.vectors, gram, precision, rows) for precision in (np.float32, np.float64)
+        )
         return bool(_PROBE_SAFETY * np.abs(single - double).max() <= machine.certificate.tolerance)

@@ -26,10 +26,8 @@ def _with_sum(beta: np.ndarray, table: np.ndarray, total: float) -> np.ndarray:
     missing = total - beta.sum()
     if abs(missing) <= 1e-13 * np.abs(beta).sum():
         return beta
-    if missing * total > 0:
-        goals = table[:, UPPER if total > 0 else LOWER]
-    else:
-        goals = np.where(beta * missing < 0, 0.0, beta)
+    outwards = missing * total > 0
+    goals = table[:, UPPER if total > 0 else LOWER] if outwards else np.where(beta * missing < 0, 0.0, beta)
     reached = np.cumsum(np.abs(goals - beta))
     whole = int(np.searchsorted(reached, abs(missing) * (1 + 1e-13), "right"))
     beta[:whole] = goals[:whole]

@@ -11,6 +11,7 @@ from gramian.fitting.formulations import Formulation, Problems, Sample, class_pa
 from gramian.fitting.grams import AnyKernel, origin_of, training_gram
 from gramian.fitting.machine import Machine, hyperplanes, routes_for
 from gramian.fitting.starts import feasible_start
+from gramian.kernels.classes import ClassGram
 from gramian.kernels.functions import Kernel
 from gramian.kernels.stored import take_rows
 from gramian.solvers.certificate import Certificate
@@ -41,7 +42,7 @@ def fit_svm(
     """Fit a machine, starting from the `previous` one's coefficients for the same row numbers if it is given."""
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
     gram, rows = training_gram(kernel, data.X, kept, formulation.free_intercept, team)
-    copies = _copies(kernel, data, kept)
+    origin, copies = origin_of(gram), _copies(kernel, data, kept)
     weights = copies.add_up(data.weights[None, kept])[0]
     sample = Sample(rows[copies.firsts], data.y[kept[copies.firsts]], weights, data.classes)
     problems = formulation.translate(sample, gram.magnitude)
@@ -51,6 +52,8 @@ def fit_svm(
         lines = copies.add_up(previous.variables(len(data.y))[:, kept])
         guess = _rescaled(lines[problems.lines, problems.members], problems, previous, formulation)
     beta = feasible_start(problems, guess)
+    if data.classes > 2:
+        gram = ClassGram(gram, sample.rows, sample.y, control.budget / 2)
     outcomes = solve_duals(gram, problems.dual, beta, problems.spans, tol * problems.units, control)
 
     intercepts = _walkovers(sample)
@@ -65,7 +68,6 @@ def fit_svm(
     vectors, planes = None if isinstance(kernel, str) else take_rows(data.X, support), None
     intercepts /= scales
     if isinstance(kernel, Kernel) and kernel.name == "linear":
-        origin = origin_of(gram)
         planes = hyperplanes(coefficients, counts, vectors, origin)
         intercepts -= 0.0 if origin is None else planes @ origin
     parts = [outcome.certificate(gram.definite) for outcome in outcomes]

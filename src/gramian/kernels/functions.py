@@ -90,7 +90,9 @@ class Kernel:
                 return Formula(MANHATTAN, EXPONENTIAL, -gamma * _LOG2_E)
             case "matern":  # The square root magnifies a small distance's error, unless the curve is flat at 0.
                 order = int(self.smoothness)
-                return Formula(EUCLIDEAN, MATERN, -8 * self.smoothness * gamma, 0.0, order, _EXPAND_BELOW if order else 0.0)
+                return Formula(
+                    EUCLIDEAN, MATERN, -8 * self.smoothness * gamma, 0.0, order, _EXPAND_BELOW if order else 0.0
+                )
         raise ValueError(f"Unknown kernel {self.name!r}. Choose one of {', '.join(NAMES)}.")
 
     @property

@@ -18,7 +18,7 @@ _SINGLE_BELOW = 1e15  # Squares of larger numbers, and of their inverses, come n
 _LARGEST = 1e300
 _DIRECT = Routes(np.array([2**62]), np.zeros((1, 1), np.intp), 1)
 _NO_SUMS = np.empty((0, 0))
-_NOTHING = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
+_NOTHING: dict[type, np.ndarray] = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
 
 
 class Sources:
@@ -75,15 +75,15 @@ class FusedGram(Gram):
         routes = _DIRECT if len(sides) == 1 else Routes(_DIRECT.ends, np.arange(len(sides))[None], len(sides))
         sums = np.zeros((len(sides), padded(len(targets))))
         for part in slices(len(sources), len(targets) * self.cycles, TILE):
-            working = np.array(sides[:, part], precision, order="C")
+            working: np.ndarray = np.array(sides[:, part], precision, order="C")
             self._sweep(sources[part], targets, working, routes, sums, _NOTHING[precision])
         return sums[0 if weights.ndim == 1 else slice(None), : len(targets)]
 
     def routed_product(
         self, weights: np.ndarray, routes: Routes, sources: np.ndarray, targets: np.ndarray, precision: type
     ) -> np.ndarray:
-        sums = np.zeros((routes.count, padded(len(targets))))
-        self._sweep(sources, targets, np.require(weights, precision, "CW"), routes, sums, _NOTHING[precision])
+        sums = np.zeros((routes.total, padded(len(targets))))
+        self._sweep(sources, targets, np.ascontiguousarray(weights, precision), routes, sums, _NOTHING[precision])
         return sums[:, : len(targets)]
 
     def _sweep(

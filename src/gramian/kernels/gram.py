@@ -19,7 +19,7 @@ class Routes(NamedTuple):
     """Where each run of sources ends."""
     outputs: np.ndarray
     """For each run and each row of weights, the output that it adds to."""
-    count: int
+    total: int
     """The number of outputs."""
 
 
@@ -54,18 +54,18 @@ class Gram(ABC):
         self, weights: np.ndarray, routes: Routes, sources: np.ndarray, targets: np.ndarray, precision: type
     ) -> np.ndarray:
         """The products of a matrix of weights over each run of sources, added into the outputs that it feeds."""
-        sums, start = np.zeros((routes.count, len(targets))), 0
+        sums, start = np.zeros((routes.total, len(targets))), 0
         for end, outputs in zip(routes.ends, routes.outputs, strict=True):
             sums[outputs] += self.product(weights[:, start:end], sources[start:end], targets, precision)
             start = end
         return sums
 
     def block(self, rows: np.ndarray, precision: type) -> np.ndarray:
-        """K[rows, rows] in the corner of a square whose side is `padded`, good until this thread's next block."""
+        """K[rows, rows] with `padded` rows, good until this thread's next block."""
         side = padded(len(rows))
         out = self.team.workspace.get("block", side * side, precision).reshape(side, side)
         self.fill(rows, rows, out)
-        return out
+        return out[: len(rows)]
 
 
 def slices(count: int, cycles_each: float, multiple: int = 1, most: int = 2**62) -> Iterator[slice]:

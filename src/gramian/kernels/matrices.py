@@ -35,16 +35,18 @@ def row_sums(X: Matrix, centre: float = 0.0) -> np.ndarray:
 
 
 def entry_variance(X: Matrix, weights: np.ndarray) -> float:
-    """The variance of all entries, with each row counted by its weight."""
+    """The variance of all entries, with each row counted by its weight, or NaN if float64 cannot hold it."""
     counted = weights > 0
     shares = weights[counted] / weights.sum() / X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         mean = float((shares * row_sums(X)[2, counted]).sum())
-        squares, _, offsets = row_sums(X, mean)[:, counted]
+        squares, sizes, offsets = row_sums(X, mean)[:, counted]
         zeros = X.shape[1] - np.diff(X.indptr)[counted] if sp.issparse(X) else 0
-        # The last term takes out the mean's own rounding, so that a constant matrix gives 0.
         spread, drift = (shares * (squares + zeros * mean * mean)).sum(), (shares * (offsets - zeros * mean)).sum()
-        return 0.0 if spread - drift * drift <= 1e-12 * spread < np.inf else float(spread - drift * drift)
+    if sizes.any() and not 1e-280 < spread < 1e280:
+        return np.nan
+    variance = float(spread - drift * drift)  # This takes out the mean's own rounding, so that a constant gives 0.
+    return variance if variance > 1e-12 * spread else 0.0
 
 
 @compiled

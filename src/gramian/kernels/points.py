@@ -41,7 +41,7 @@ class Frame:
             rest = sample.data[~np.isin(sample.indices, columns)]
             head = _dense_columns(sample, columns)
         else:
-            columns, head, rest = slice(None), sample.astype(float), np.empty(0)
+            columns, head, rest = np.arange(width), sample.astype(float), np.empty(0)
 
         def suits_sparse(block: np.ndarray) -> bool:
             stored = np.count_nonzero(block) + len(rest)
@@ -91,7 +91,9 @@ class Points:
         self.stored_per_row = len(self._values) / max(self.count, 1)
         self.norms, lengths, _ = row_sums(X)
         """Squared Euclidean norms."""
-        self._own_terms = np.zeros(self.count) if measure == DOT else -self.norms / 2 if measure == EUCLIDEAN else lengths
+        self._own_terms = (
+            np.zeros(self.count) if measure == DOT else -self.norms / 2 if measure == EUCLIDEAN else lengths
+        )
         self._layouts: dict[type, Layout] = {}
 
     def layout(self, precision: type) -> Layout:
@@ -112,7 +114,7 @@ def _dense_columns(X: Matrix, columns: np.ndarray) -> np.ndarray:
 
 
 def _compress(X: np.ndarray, origin: np.ndarray) -> Matrix:
-    stored = np.count_nonzero(X != origin)
+    stored = np.count_nonzero(origin != X)
     values, indices, indptr = np.empty(stored + 1), np.empty(stored + 1, np.int32), np.zeros(len(X) + 1, np.intp)
     _fill_compressed(read_only(X), read_only(origin), values, indices, indptr)
     return sp.csr_array((values[:stored], indices[:stored], indptr), X.shape)
@@ -129,5 +131,3 @@ def _fill_compressed(
             values[np.uintp(stored)], indices[np.uintp(stored)] = value, k
             stored += value != 0
         indptr[i + 1] = stored
-
-

@@ -1,4 +1,4 @@
-"""The square part of a Gram matrix that a solver is working on, with or without a cache of its rows.
+"""The square part of a Gram matrix that a solver is working on, held whole, cached by rows, or recomputed.
 
 Positions count within the view's own rows.
 """
@@ -14,14 +14,19 @@ from gramian.compute.tickets import claim, finish_and_claim
 from gramian.kernels.gram import Gram
 from gramian.kernels.layout import PANEL
 
+WHOLE_UP_TO = 2048
+"""So few rows are best computed all at once, by symmetry, though most will never be needed."""
 CACHE_FROM_CYCLES = 3.5
 """A cheaper value is recomputed about as fast as it is written to memory and read back."""
+_NARROW_TO_WHOLE = 1536
 _SHARE_KEPT = 2 / 3  # A view leaves the rest of its budget to the views that it narrows to.
 _RUN = 16  # Panels of columns in one piece of work: 4 KiB of each row, for the prefetcher.
 _STREAMS = 8  # Rows that are read side by side.
 
 
 def view_of(gram: Gram, rows: np.ndarray, precision: type, budget: float) -> "View":
+    if len(rows) <= WHOLE_UP_TO:
+        return WholeView(gram, rows, gram.block(rows, precision))
     costly = gram.cycles >= CACHE_FROM_CYCLES
     return CachedView(gram, rows, precision, budget) if costly else View(gram, rows, precision)
 
@@ -39,7 +44,31 @@ class View:
         return self.gram.product(weights, self.rows[sources], self.rows[targets], self.precision)
 
     def narrowed(self, positions: np.ndarray) -> "View":
-        return View(self.gram, self.rows[positions], self.precision)
+        rows = self.rows[positions]
+        if len(rows) > _NARROW_TO_WHOLE:
+            return View(self.gram, rows, self.precision)
+        return WholeView(self.gram, rows, self.block(positions))
+
+
+class WholeView(View):
+    """Holds every value, in a block of this thread's workspace. So it never asks the Gram operator for another."""
+
+    def __init__(self, gram: Gram, rows: np.ndarray, matrix: np.ndarray, depth: int = 0) -> None:
+        super().__init__(gram, rows, matrix.dtype.type)
+        self._matrix, self._depth = matrix, depth
+
+    def block(self, positions: np.ndarray) -> np.ndarray:
+        if len(positions) == len(self.rows):
+            return self._matrix
+        out = _block_space(self.gram, f"narrowed {self._depth}", len(positions), self.precision)
+        _gather(self._matrix, positions, positions, out)
+        return out
+
+    def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray | slice) -> np.ndarray:
+        return _combined(self.gram, self._matrix, sources, weights)[: len(self.rows)][targets]
+
+    def narrowed(self, positions: np.ndarray) -> View:
+        return WholeView(self.gram, self.rows[positions], self.block(positions), self._depth + 1)
 
 
 class CachedView(View):
@@ -55,14 +84,17 @@ class CachedView(View):
         self._store = aligned(capacity * width, precision).reshape(capacity, width)
         self._slots, self._used = np.full(len(rows), -1), 0
 
+    @property
+    def cached_bytes(self) -> int:
+        return self._store[: self._used].nbytes
+
     def block(self, positions: np.ndarray) -> np.ndarray:
         slots = self._slots[positions]
         missing = positions[slots < 0]
         fresh = super().block(missing)
         if len(missing) == len(positions):
             return fresh
-        width = padded(len(positions))
-        out = self.gram.team.workspace.get("assembled", len(positions) * width, self.precision).reshape(-1, width)
+        out = _block_space(self.gram, "assembled", len(positions), self.precision)
         _assemble(self._store, slots, positions, fresh, out)
         return out
 
@@ -72,15 +104,13 @@ class CachedView(View):
             self.gram.fill(self.rows[admitted], self.rows, self._reserve(admitted))
         slots = self._slots[sources]
         held = slots >= 0
-        sums = np.zeros(self._store.shape[1])
-        job = partial(_combine, self._store, slots[held], weights[held].astype(self.precision), sums)
-        self.gram.team.share(job, len(sources) * len(sums))
-        result = sums[: len(self.rows)][targets]
+        result = _combined(self.gram, self._store, slots[held], weights[held])[: len(self.rows)][targets]
         return result if held.all() else result + super().product(weights[~held], sources[~held], targets)
 
     def narrowed(self, positions: np.ndarray) -> View:
-        spare = self._budget - self._store[: self._used].nbytes
-        child = CachedView(self.gram, self.rows[positions], self.precision, spare)
+        if len(positions) <= _NARROW_TO_WHOLE:
+            return super().narrowed(positions)
+        child = CachedView(self.gram, self.rows[positions], self.precision, self._budget - self.cached_bytes)
         slots = self._slots[positions]
         inherited = np.flatnonzero(slots >= 0)[: len(child._store)]
         _gather(self._store, slots[inherited], positions, child._reserve(inherited))
@@ -90,6 +120,16 @@ class CachedView(View):
         start, self._used = self._used, self._used + len(positions)
         self._slots[positions] = np.arange(start, self._used)
         return self._store[start : self._used]
+
+
+def _block_space(gram: Gram, name: str, count: int, precision: type) -> np.ndarray:
+    return gram.team.workspace.get(name, count * padded(count), precision).reshape(count, padded(count))
+
+
+def _combined(gram: Gram, store: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sums = np.zeros(store.shape[1])
+    gram.team.share(partial(_combine, store, slots, weights.astype(store.dtype), sums), len(slots) * len(sums) / 2)
+    return sums
 
 
 @compiled

@@ -66,7 +66,8 @@ _RULES = {
         "False (for probabilities, wrap the model in sklearn.calibration.CalibratedClassifierCV)",
     ),
     "random_state": _Rule(
-        lambda v: v is None or _whole(v) or isinstance(v, np.random.RandomState), "a whole number, a RandomState or None"
+        lambda v: v is None or _whole(v) or isinstance(v, np.random.RandomState),
+        "a whole number, a RandomState or None",
     ),
 }
 

@@ -76,7 +76,7 @@ class BaseSVM(BaseEstimator, ABC):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
     @abstractmethod
     def _formulation(self) -> Formulation: ...
@@ -127,7 +127,7 @@ class BaseSVM(BaseEstimator, ABC):
         gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
         if self.gamma == "scale" and self.kernel != "linear":
             variance = entry_variance(X, weights)
-            if not (variance == 0 or 1e-300 < variance < 1e300):
+            if math.isnan(variance):
                 raise ValueError("gamma='scale' needs the variance of X, which is beyond float64's range. Scale X.")
             gamma = gamma / variance if variance else 1.0
         return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0), float(self.smoothness))
@@ -139,9 +139,9 @@ class BaseSVM(BaseEstimator, ABC):
         self.fit_status_ = int(certificate.status != Status.OPTIMAL)
         self.shape_fit_ = getattr(X, "shape", (machine.training_rows,))
         self.support_ = machine.support.astype(np.int32)
-        self.support_vectors_ = machine.vectors.astype(np.float64, copy=False) if named else np.empty((0, 0))
+        self.support_vectors_: Any = machine.vectors.astype(np.float64, copy=False) if named else np.empty((0, 0))
         self.n_support_ = machine.class_counts.astype(np.int32)
-        self.dual_coef_ = type(X)(machine.coefficients) if named and sp.issparse(X) else machine.coefficients
+        self.dual_coef_: Any = type(X)(machine.coefficients) if named and sp.issparse(X) else machine.coefficients
         self.intercept_ = machine.intercepts
         self.n_iter_: Any = certificate.iterations
         if isinstance(machine.kernel, Kernel):

@@ -20,7 +20,9 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         At most this share of the training weight is outliers. Points on the boundary are inliers.
     """
 
-    _stall_remedy = "If the data surrounds the origin of the kernel's feature space, use kernel='rbf'; otherwise scale X"
+    _stall_remedy = (
+        "If the data surrounds the origin of the kernel's feature space, use kernel='rbf'; otherwise scale X"
+    )
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramian.kernels.gram import Gram
-from gramian.kernels.views import CachedView, View, view_of
+from gramian.kernels.views import View, WholeView, view_of
 from gramian.solvers.block import improve, space_for
 from gramian.solvers.certificate import Status
 from gramian.solvers.control import Control
@@ -19,7 +19,9 @@ from gramian.solvers.selection import scattered, urges, working_set
 # Tuned on 14 real sets. Halving or doubling any one of them moves the mean time by less than a tenth.
 _NEW, _KEPT = 512, 1024  # The most newcomers and free veterans in a working set.
 _NEW_SHARE, _NEW_AT_LEAST = 0.1, 64  # Newcomers as a share of the variables.
-_WHOLE, _WHOLE_IF_COSTLY = 1536, 256  # This few variables are one working set.
+_NO_SHRINKING = 256
+_SHRINK_WHOLE = 0.5
+_FIRST = 2
 _STEP_DOWN = 0.15  # A working set, or a shrunk problem, is solved until its violation is this share of what it was.
 _WHOLE_STEP_DOWN = 3e-4  # As far as a float32 gradient stays meaningful.
 _CONTENT = 0.25  # A variable is set aside when it is this many violations on the right side of its level,
@@ -100,30 +102,32 @@ class Decomposition:
     def _descend(self, part: _Part, goal: float, working: np.ndarray) -> np.ndarray:
         """Lower the part's violation to the goal or the tolerance, and return the last working set."""
         count = len(part.beta)
-        whole = count <= (_WHOLE_IF_COSTLY if isinstance(part.view, CachedView) else _WHOLE)
+        steps = int(_FIRST * count) + 100
+        whole = isinstance(part.view, WholeView)
         while True:
             state = part.survey()
             final = _AIM * self._tolerance * state.unit
             if state.violation <= max(goal, final) or self._must_stop(part, state):
                 return working
-            if whole:
-                working = np.arange(count)
-                self._round(part, state, working, max(0.9 * goal, 0.9 * final, _WHOLE_STEP_DOWN * state.violation))
-                continue
             lower = _STEP_DOWN * state.violation
             active = part.urges(state.level) >= -_CONTENT * state.violation
-            if np.count_nonzero(active) < _SHRINK_TO * count:
+            if count > _NO_SHRINKING and np.count_nonzero(active) < (_SHRINK_WHOLE if whole else _SHRINK_TO) * count:
                 active_goal = max(goal, lower if lower > 3 * final else 0.0)
                 working = self._descend_among(part, np.flatnonzero(active), active_goal, working)
+            elif whole:
+                working = np.arange(count)
+                reach = max(0.9 * goal, 0.9 * final, _WHOLE_STEP_DOWN * state.violation)
+                self._round(part, state, working, reach, steps)
+                steps = min(2 * steps, _ROUND_STEPS)
             else:
                 new = min(_NEW, max(_NEW_AT_LEAST, int(_NEW_SHARE * count)))
                 working = working_set(part.dual, part.beta, part.gradient, state, working, _KEPT, new)
-                self._round(part, state, working, max(0.9 * final, lower))
+                self._round(part, state, working, max(0.9 * final, lower), _ROUND_STEPS)
 
-    def _round(self, part: _Part, state: Survey, working: np.ndarray, goal: float) -> None:
+    def _round(self, part: _Part, state: Survey, working: np.ndarray, goal: float, steps: int) -> None:
         view, dual, beta, gradient = part
         moves, space = np.empty(len(working)), space_for(self._gram.team.workspace, len(working), view.precision)
-        allowance = min(_ROUND_STEPS, self._control.max_steps - self._steps)
+        allowance = min(steps, self._control.max_steps - self._steps)
         steps = improve(dual, beta, gradient, state.level, working, view.block(working), goal, allowance, moves, space)
         moved = np.flatnonzero(moves)
         gradient -= view.product(moves[moved], working[moved], _EVERY)
@@ -177,7 +181,9 @@ class Decomposition:
 
     def _must_stop(self, part: _Part, state: Survey) -> bool:
         if self._control.on_progress and self._tolerance < state.violation < self._first_violation:
-            still_to_go = math.log(state.violation / self._tolerance) / math.log(self._first_violation / self._tolerance)
+            still_to_go = math.log(state.violation / self._tolerance) / math.log(
+                self._first_violation / self._tolerance
+            )
             self._control.report(1 - still_to_go)
         if not state.size < self._largest_size:
             self._stop = Status.UNBOUNDED

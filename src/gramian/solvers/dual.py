@@ -87,7 +87,9 @@ def survey(dual: Dual, beta: np.ndarray, gradient: np.ndarray) -> Survey:
     level0, level1 = _midpoint(top0, bottom0), _midpoint(top1, bottom1)
     unit = 1.0 if dual.relative_to == ABSOLUTE else level0 if dual.relative_to == LEVEL else (level1 - level0) / 2
     violation = max(top0 - bottom0, top1 - bottom1, 0.0)
-    return Survey((top0, top1), (bottom0, bottom1), (level0, level1), violation, min(abs(unit), 1.0), math.sqrt(squares))
+    return Survey(
+        (top0, top1), (bottom0, bottom1), (level0, level1), violation, min(abs(unit), 1.0), math.sqrt(squares)
+    )
 
 
 @compiled

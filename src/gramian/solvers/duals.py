@@ -71,7 +71,9 @@ class _Batch:
 
         def go_on(stage: Callable[[Control], Outcome]) -> Outcome:
             steps, seconds = (outcome.steps, outcome.seconds) if outcome else (0, 0.0)
-            later = stage(replace(self._control, budget=budget, max_steps=self._control.max_steps - steps, part=problem))
+            later = stage(
+                replace(self._control, budget=budget, max_steps=self._control.max_steps - steps, part=problem)
+            )
             return later._replace(steps=steps + later.steps, seconds=seconds + later.seconds)
 
         def polish(control: Control) -> Outcome:

@@ -14,7 +14,9 @@ _PRIOR_SAFETY = 4  # Times the error that independent roundings would give.
 
 def exact_gradient(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray | slice) -> np.ndarray:
     support = np.flatnonzero(beta)
-    return dual.table[variables, TARGET] - gram.product(beta[support], dual.rows[support], dual.rows[variables], np.float64)
+    return dual.table[variables, TARGET] - gram.product(
+        beta[support], dual.rows[support], dual.rows[variables], np.float64
+    )
 
 
 def recheck(gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, precision: type) -> Survey:

@@ -73,7 +73,9 @@ def urges(dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float
 
 
 @compiled
-def _fill_urges(dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float, float], out: np.ndarray) -> None:
+def _fill_urges(
+    dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float, float], out: np.ndarray
+) -> None:
     for i in range(len(beta)):
         rise, fall = rise_and_fall(dual, i, beta[i], gradient[i])
         own = level[1] if dual.table[i, GROUP] else level[0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gramian.compute.jit import compiled
+from gramian.compute.jit import compiled, helper
 from gramian.compute.memory import padded
 from gramian.compute.simd import item
 from gramian.compute.threads import Team
@@ -40,7 +40,10 @@ def solve_small(
 
     team.share(job, 10 * sum(size * size for size in sizes) if len(spans) > 1 else 0)
     seconds = (time.perf_counter() - start) / len(spans)
-    return [Outcome((low, high), *rest, int(steps), seconds) for low, high, *rest, steps in reports.tolist()]
+    return [
+        Outcome((low, high), top, violation, tolerance, objective, gap, int(steps), seconds)
+        for low, high, top, violation, tolerance, objective, gap, steps in reports.tolist()
+    ]
 
 
 @compiled
@@ -71,23 +74,41 @@ def _solve_each(
 
         allowance, steps, previous = min(max_steps, _STEPS + _STEPS_PER_VARIABLE * count), 0, np.inf
         for rounds_left in range(_ROUNDS, -1, -1):
-            for j in range(count):
-                gradient[j] = dual.table[j, TARGET]
-            for i in range(count):
-                weight = beta[i]
-                for j in range(count if weight else 0):
-                    gradient[j] -= weight * block[i, j]
+            _find_gradient(dual, block, beta, gradient)
             state = survey(dual, beta, gradient)
             tolerance = tolerances[problem] * state.unit
             at_rounding = previous / 2 < state.violation <= 1e-3 * tolerance
             if state.violation <= _POLISH * tolerance or at_rounding or steps >= allowance or rounds_left == 0:
                 break
             goal, previous = max(_STEP_DOWN * state.violation, _POLISH * tolerance / 2), state.violation
-            steps += improve(dual, beta, gradient, state.level, every[:count], block, goal, allowance - steps, moves, space)
+            steps += improve(
+                dual, beta, gradient, state.level, every[:count], block, goal, allowance - steps, moves, space
+            )
 
         objective, gap = objective_and_gap(dual, beta, gradient, state.level)
-        report = (state.level[0], state.level[1], state.top[0], state.violation, tolerance, objective, gap, float(steps))
+        report = (
+            state.level[0],
+            state.level[1],
+            state.top[0],
+            state.violation,
+            tolerance,
+            objective,
+            gap,
+            float(steps),
+        )
         for k in range(len(report)):
             reports[problem, k] = report[k]
         problem = finish_and_claim(tickets)
     return len(spans)
+
+
+@helper
+def _find_gradient(dual: Dual, block: np.ndarray, beta: np.ndarray, gradient: np.ndarray) -> None:
+    for j in range(len(beta)):
+        gradient[j] = 0.0
+    for i in range(len(beta)):
+        weight = beta[i]
+        for j in range(len(beta) if weight else 0):
+            gradient[j] -= weight * block[i, j]
+    for j in range(len(beta)):  # Last, or huge terms that cancel would absorb it and feign an optimum.
+        gradient[j] += dual.table[j, TARGET]

@@ -1,7 +1,7 @@
 """Sequential minimal optimisation on a working set whose kernel block is at hand."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ def smo(box: Box, tolerance: float, steps: int) -> int:
 
 
 @inlined
-def _winner(best: np.ndarray, where: np.ndarray) -> int:
+def _winner(best: Any, where: Any) -> Any:
     """The position that goes with the greatest lane."""
     return np.intp(largest(pick(largest(best), best, 0.0, where)))
 

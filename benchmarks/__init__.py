@@ -1,0 +1,1 @@
+"""Gramian beside its peers: `python -m benchmarks --help`."""
