@@ -210,7 +210,8 @@ def _exp2(builder: Any, power: Any) -> Any:
     power = _pick(builder, power, constant(floor), power, constant(floor))
     rounder = constant(1.5 * 2**mantissa)  # Adding it leaves the nearest integer in the low bits.
     whole = builder.fadd(power, rounder)
-    fraction = builder.fsub(power, builder.fsub(whole, rounder))
+    nearest = _call(builder, "rint", power) if REGISTER > 16 else builder.fsub(whole, rounder)  # SSE2 cannot round.
+    fraction = builder.fsub(power, nearest)
     *rest, value = (constant(float(coefficient)) for coefficient in _exp2_series(degree))
     for coefficient in reversed(rest):
         value = _call(builder, "fmuladd", value, fraction, coefficient)

@@ -1,0 +1,107 @@
+"""The problems that are timed: public sets from a folder of the user's, and generated ones that need no files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+
+class Split(NamedTuple):
+    X: Any
+    y: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+
+
+class Workload(NamedTuple):
+    """An estimator's name and parameters. The kernel is RBF throughout."""
+
+    estimator: str
+    parameters: dict[str, float]
+    generate: Callable[[np.random.Generator], tuple[Any, np.ndarray]] | None = None
+
+
+REAL = {
+    "a9a": Workload("SVC", {"C": 1, "gamma": 0.05}),
+    "w8a": Workload("SVC", {"C": 5, "gamma": 0.05}),
+    "ijcnn1": Workload("SVC", {"C": 32, "gamma": 2}),
+    "cod-rna": Workload("SVC", {"C": 10, "gamma": 0.125}),
+    "skin": Workload("SVC", {"C": 1, "gamma": 1}),
+    "pcmac": Workload("SVC", {"C": 10, "gamma": 0.5}),
+    "covtype": Workload("SVC", {"C": 32, "gamma": 0.1}),
+    "letter": Workload("SVC", {"C": 16, "gamma": 0.25}),
+    "usps": Workload("SVC", {"C": 10, "gamma": 0.03}),
+    "mnist": Workload("SVC", {"C": 10, "gamma": 0.02}),
+    "cal_housing": Workload("SVR", {"C": 3, "gamma": 0.3, "epsilon": 0.1}),
+    "elevators": Workload("SVR", {"C": 10, "gamma": 0.02, "epsilon": 0.1}),
+    "pol": Workload("SVR", {"C": 3, "gamma": 0.2, "epsilon": 0.05}),
+    "kin40k": Workload("SVR", {"C": 3, "gamma": 0.2, "epsilon": 0.1}),
+}
+_PUBLISHED_SPARSE = {"a9a", "w8a", "pcmac"}
+_ALREADY_SCALED = {"a9a", "w8a", "ijcnn1", "skin", "usps"}
+
+
+def _waves(r: np.random.Generator, rows: int, features: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    X = r.normal(size=(rows, features))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] + noise * r.normal(size=rows)
+
+
+def _signs(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return X, (y > 0).astype(int)
+
+
+def _clusters(r: np.random.Generator, rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    cluster = r.integers(3 * classes, size=rows)
+    centres = r.normal(size=(3 * classes, features)) * 4 / np.sqrt(features)
+    return centres[cluster] + r.normal(size=(rows, features)), cluster % classes
+
+
+def _documents(r: np.random.Generator, rows: int, words: int, length: int) -> tuple[Any, np.ndarray]:
+    """Words follow Zipf's law, and a tenth of them depend on the topic."""
+    y, columns = r.integers(2, size=rows), ((words / 2) ** r.random((rows, length))).astype(int) * 2
+    columns += np.where(r.random((rows, length)) < 0.1, y[:, None], r.integers(2, size=(rows, length)))
+    X = sp.csr_matrix((np.ones(rows * length), columns.ravel(), np.arange(rows + 1) * length), (rows, words))
+    X.sum_duplicates()
+    X.data = np.log1p(X.data) / np.sqrt(length)
+    return X, y
+
+
+GENERATED = {
+    "waves": Workload("SVC", {"C": 3, "gamma": 0.1}, lambda r: _signs(*_waves(r, 37_500, 10, 0.3))),
+    "clusters": Workload("SVC", {"C": 10, "gamma": 0.005}, lambda r: _clusters(r, 12_500, 100, 8)),
+    "documents": Workload("SVC", {"C": 3, "gamma": 1}, lambda r: _documents(r, 7500, 50_000, 80)),
+    "surface": Workload("SVR", {"C": 3, "gamma": 0.1, "epsilon": 0.2}, lambda r: _waves(r, 18_750, 6, 0.2)),
+}
+LARGE = {
+    "waves-50k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*_waves(r, 62_500, 20, 0.3))),
+    "waves-500k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*_waves(r, 625_000, 20, 0.3))),
+    "clusters-60k": Workload("SVC", {"C": 10, "gamma": 0.002}, lambda r: _clusters(r, 75_000, 300, 2)),
+}
+ALL = REAL | GENERATED | LARGE
+
+
+def load(name: str, folder: Path | None) -> Split:
+    """Scaled float64 data, in CSR where it is published sparse. `folder` holds `sets/NAME.npz`."""
+    if generate := ALL[name].generate:
+        X, y = generate(np.random.default_rng(0))
+        count = len(y) * 4 // 5
+        return Split(X[:count], y[:count], X[count:], y[count:])
+    with np.load(folder / "sets" / f"{name}.npz") as stored:
+        X, y, count = stored["X"].astype(float), stored["y"].astype(float), len(stored["y"]) - int(stored["n_test"])
+    if name == "mnist":
+        X /= 255
+    elif name == "pcmac":
+        X = np.log1p(X)
+        X /= np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-12)
+    elif name not in _ALREADY_SCALED:
+        X = _standardised(X, count)
+    y = y.astype(int) if REAL[name].estimator == "SVC" else _standardised(y, count)
+    X = sp.csr_matrix(X) if name in _PUBLISHED_SPARSE else np.ascontiguousarray(X)
+    return Split(X[:count], y[:count], X[count:], y[count:])
+
+
+def _standardised(values: np.ndarray, count: int) -> np.ndarray:
+    spread = values[:count].std(axis=0)
+    return (values - values[:count].mean(axis=0)) / np.where(spread > 0, spread, 1)
