@@ -21,7 +21,9 @@ def report() -> None:
     print_header("set", "estimator", "fit, ms", "scikit-learn", "one-row predict, ms", "scikit-learn")
     for name, estimator in _SMALL:
         ours, theirs = (_small_job(library, estimator, name) for library in (gramian, sklearn.svm))
-        print_row(name, estimator, *(f"{1e3 * seconds:.3g}" for pair in zip(ours, theirs, strict=True) for seconds in pair))
+        print_row(
+            name, estimator, *(f"{1e3 * seconds:.3g}" for pair in zip(ours, theirs, strict=True) for seconds in pair)
+        )
 
     print_header("set", "first-ever fit, s", "first fit of a second process, s", "functions that it compiles")
     for name in ("iris", "waves", "clusters"):

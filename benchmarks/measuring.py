@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-
 _STATUS = Path("/proc/self/status")
 
 
@@ -30,7 +29,7 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def with_peak_memory(function: Callable[[], Any]) -> tuple[float, Any]:
-    """The most resident bytes above those in use at the start, and the result. NaN where Linux's counters are absent."""
+    """The most resident bytes above those in use at the start, and the result. NaN without Linux's counters."""
     try:
         _STATUS.with_name("clear_refs").write_text("5")
     except OSError:

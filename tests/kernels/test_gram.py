@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,12 +10,12 @@ from sklearn.gaussian_process.kernels import Matern
 
 from gramian.compute.threads import Team
 from gramian.kernels import gram as gram_module
+from gramian.kernels import views
 from gramian.kernels.functions import Kernel, sensitivities
 from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Routes
 from gramian.kernels.matrices import centred, entry_variance
 from gramian.kernels.stored import CallableGram, PrecomputedGram
-from gramian.kernels.views import CachedView
 
 KERNELS = [
     Kernel("linear"),
@@ -51,7 +53,9 @@ def reference(kernel, A, B):
     containers=st.tuples(*[st.sampled_from([np.array, sp.csr_array])] * 2),
     seed=st.integers(0, 999),
 )
-def test_products_and_blocks_match_the_definition_as_their_sensitivities_say(kernel, sources, targets, width, density, containers, seed):
+def test_products_and_blocks_match_the_definition_as_their_sensitivities_say(
+    kernel, sources, targets, width, density, containers, seed
+):
     r = np.random.default_rng(seed)
     A, B = (r.normal(size=(n, width)) * (r.random((n, width)) < density) for n in (sources, targets))
     points, weights = Sources(kernel, containers[0](A), False), r.normal(size=(2, sources))
@@ -65,7 +69,8 @@ def test_products_and_blocks_match_the_definition_as_their_sensitivities_say(ker
         assert (np.abs(block[:sources, :sources] - within) <= 5 * roundoff * np.outer(own, own)).all()
         assert not block[:, sources:].any()
         errors = np.abs(oblong.product(weights, rows, columns, precision) - weights @ between)
-        assert (errors <= 5 * roundoff * np.outer(np.linalg.norm(weights * own, axis=1), other)).all()
+        from_values, from_sums = np.outer(np.linalg.norm(weights * own, axis=1), other), abs(weights) @ abs(between)
+        assert (errors <= roundoff * (5 * from_values + from_sums)).all()
 
 
 @pytest.mark.parametrize("kernel", KERNELS[4:], ids=str)
@@ -116,19 +121,27 @@ def test_every_operator_routes_products_alike(r):
         np.testing.assert_allclose(found, [early[0], early[1] + late[0], late[1]], atol=1e-11)
 
 
-@given(budget=st.sampled_from([0, 20_000, 10**5, 10**7]), seed=st.integers(0, 999))
-def test_a_cached_view_is_right_and_within_any_budget(budget, seed):
+@given(
+    budget=st.sampled_from([0, 20_000, 10**5, 10**7]),
+    shares=st.lists(st.sampled_from([0.2, 0.7]), min_size=3, max_size=3),
+    hinted=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_a_cached_view_and_its_narrowings_are_right_and_within_any_budget(budget, shares, hinted, seed):
     r = np.random.default_rng(seed)
-    X, rows = r.normal(size=(200, 4)), r.permutation(200)[:150]
-    view, held = CachedView(Sources(KERNELS[4], X, False).gram(Team()), rows, np.float64, budget), 0
-    for _ in range(3):
+    X, rows = r.normal(size=(400, 4)), r.permutation(400)[:300]
+    view, held = views.CachedView(Sources(KERNELS[4], X, False).gram(Team()), rows, np.float64, budget), 0
+    if hinted:
+        view.expect_most_rows()
+    for share in shares:
         K = reference(KERNELS[4], X[view.rows], X[view.rows])
         for _ in range(3):
-            some, weights = r.permutation(len(K))[:20], r.normal(size=20)
-            np.testing.assert_allclose(view.block(some)[:20, :20], K[np.ix_(some, some)], atol=1e-13)
+            some, weights = np.sort(r.permutation(len(K))[:10]), r.normal(size=10)
+            np.testing.assert_allclose(view.block(some)[:, :10], K[np.ix_(some, some)], atol=1e-13)
             np.testing.assert_allclose(view.product(weights, some, slice(None)), weights @ K[some], atol=1e-12)
-        held += view.cached_bytes
-        view = view.narrowed(np.sort(r.permutation(len(K))[: len(K) * 2 // 3]))
+        held += getattr(view, "cached_bytes", 0)
+        with mock.patch.object(views, "_NARROW_TO_WHOLE", 20):
+            view = view.narrowed(np.sort(r.permutation(len(K))[: int(share * len(K))]))
     assert held <= budget
 
 

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 
 from benchmarks.kkt import kkt_violation
 from gramian import SVC, SVR, NuSVC, NuSVR, OneClassSVM, verify
+from gramian.fitting import problems
 
 from .. import samples
 
@@ -78,12 +79,30 @@ def test_verify_finds_other_targets_and_keeps_the_limit_that_stopped_a_fit():
         verify(sklearn.svm.SVR().fit(X, y), X, y)
 
 
+@pytest.mark.parametrize("model", [SVC(kernel="poly", gamma=1), OneClassSVM(kernel="linear")], ids=str)
+def test_a_violation_that_rounding_hides_is_not_called_optimal(model):
+    X, y = samples.classes(20)
+    with pytest.warns(ConvergenceWarning, match=r"(?i)scale X"):
+        model.fit(X + 1e9, y)
+    assert verify(model, X + 1e9, y).status != "optimal"
+
+
 def test_several_classes_report_the_worst_part():
     model = SVC().fit(*samples.classes(1800, labels=4))
     certificate = model.certificate_
     assert certificate.kkt_residual == max(part.kkt_residual for part in certificate.parts)
     assert [part.iterations for part in certificate.parts] == model.n_iter_.tolist()
     assert (len(certificate.parts), certificate.iterations) == (6, model.n_iter_.sum())
+
+
+@pytest.mark.parametrize("model", [SVC(tol=1e-7), NuSVC(tol=1e-7)], ids=str)
+def test_many_classes_in_waves_and_batches_give_the_same_model(model, monkeypatch):
+    X, y = samples.classes(600, labels=12)
+    expected = model.fit(X, y).decision_function(X)
+    monkeypatch.setattr(problems, "_WAVE_VARIABLES", 1000)
+    monkeypatch.setattr(problems, "_TILE_ROWS", 120)
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X), expected, atol=1e-8)
+    assert verify(model, X, y).status == "optimal"
 
 
 def test_an_indefinite_kernel_has_a_kkt_point_and_no_gap():

@@ -15,7 +15,7 @@ from gramian.solvers import decomposition
 from gramian.solvers.control import Control
 from gramian.solvers.decomposition import Decomposition
 from gramian.solvers.dual import ABSOLUTE, Dual
-from gramian.solvers.duals import solve_duals
+from gramian.solvers.duals import Duals, solve_duals
 
 from ..kernels.test_gram import reference
 
@@ -31,7 +31,8 @@ def random_dual(count, seed, size=1.0, epsilon=0.0, groups=1, kernel=Kernel("rbf
 
 def solve(gram, dual, tolerance=1e-3, **limits):
     beta = np.zeros(len(dual.rows))
-    (outcome,) = solve_duals(gram, dual, beta, np.array([[0, len(beta)]]), np.array([tolerance]), Control(**limits))
+    duals = Duals(dual, np.array([[0, len(beta)]]), np.array([tolerance]), np.array([0]))
+    (outcome,) = solve_duals(gram, duals, beta, Control(**limits))
     return beta, outcome
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 MEBIBYTE = 2**20
-DEFAULT_BUDGET = 640 * MEBIBYTE
+DEFAULT_BUDGET = 768 * MEBIBYTE
 """Bytes of kernel values that a fit may keep. With its other arrays, it stays under 1 GB above the data."""
 
 _CACHE_LINE = 64
@@ -23,11 +23,12 @@ class Workspace(threading.local):
     def __init__(self) -> None:
         self._arrays: dict[tuple[str, type], np.ndarray] = {}
 
-    def get(self, name: str, count: int, dtype: type) -> np.ndarray:
-        """An uninitialised array, good until this thread asks for the same name again."""
+    def get(self, name: str, count: int, dtype: type, zeroed: bool = False) -> np.ndarray:
+        """An array that is good until this thread asks for the name again. A `zeroed` one must be left zeroed."""
         array = self._arrays.get((name, dtype))
         if array is None or len(array) < count:
-            array = self._arrays[name, dtype] = aligned(count if array is None else count + count // 2, dtype)
+            size = count if array is None else count + count // 4
+            array = self._arrays[name, dtype] = np.zeros(size, dtype) if zeroed else aligned(size, dtype)
         return array[:count]
 
 

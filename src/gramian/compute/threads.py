@@ -22,10 +22,6 @@ WORTH_SHARING = 200_000
 """Processor cycles below which a job ends before a second thread has woken."""
 
 
-class Cancelled(Exception):
-    """Ends a thread's work after another thread of its team has failed or been interrupted."""
-
-
 def thread_count(n_jobs: int | None) -> int:
     """Threads for scikit-learn's `n_jobs`. None means all cores, or `OMP_NUM_THREADS` if that is fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -72,9 +68,9 @@ class Team:
         self._failures: list[BaseException] = []
 
     def check(self) -> None:
-        """Raise if another thread has failed. Long work calls this several times a second."""
+        """Raise what another thread failed with, Ctrl-C included. Long work calls this several times a second."""
         if self._failures:
-            raise Cancelled
+            raise self._failures[0]
 
     def share(self, job: Callable[[np.ndarray], int], cycles: float) -> None:
         """Run `job(tickets)`, which returns its number of pieces, here and on the team's idle threads."""
@@ -113,8 +109,7 @@ class Team:
         drain()
         with change:
             self._guarded(change.wait_for, lambda: not self._mapping)
-        if self._failures:
-            raise self._failures[0]
+        self.check()
 
     def _guarded(self, function: Callable[..., Any], *args: Any) -> None:
         try:

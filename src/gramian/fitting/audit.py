@@ -7,16 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from gramian.compute.threads import Team
-from gramian.fitting.formulations import Sample
 from gramian.fitting.grams import origin_of, training_gram
 from gramian.fitting.machine import Machine
+from gramian.fitting.problems import Sample
 from gramian.fitting.svm import Data
 from gramian.kernels.functions import Kernel
 from gramian.kernels.gram import Gram
 from gramian.solvers.certificate import Certificate, Status
 from gramian.solvers.dual import GROUP, LOWER, UPPER, Dual, objective_and_gap, onto_bounds, survey
 from gramian.solvers.outcome import Outcome
-from gramian.solvers.recheck import exact_gradient
+from gramian.solvers.recheck import exact_gradient, gradient_noise
 
 _SLACK = 1e-9  # Relative error that a bound or a sum may have from rounding.
 
@@ -30,26 +30,24 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
         )
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
     gram, rows = training_gram(machine.kernel, data.X, kept, machine.formulation.free_intercept, team)
-    problems = machine.formulation.translate(
-        Sample(rows, data.y[kept], data.weights[kept], data.classes), gram.magnitude
-    )
     lines, intercepts, origin = machine.variables(len(data.y)), machine.intercepts, origin_of(gram)
     if machine.hyperplanes is not None and origin is not None:
         intercepts = intercepts + machine.hyperplanes @ origin
-    variables = lines[problems.lines, kept[problems.members]]
-    belongs = np.count_nonzero(variables) == np.count_nonzero(lines) and _holds_own_rows(machine, data)
+    belongs = not lines[:, data.weights == 0].any() and _holds_own_rows(machine, data)
     failure = Status.STALLED if machine.certificate.status == Status.OPTIMAL else machine.certificate.status
 
-    parts = []
-    for span, totals, unit, output in zip(
-        problems.spans, problems.totals, problems.units, problems.outputs, strict=True
+    parts, sample = [], Sample(rows, data.y[kept], data.weights[kept], data.classes)
+    for (duals, spans, units, _), totals, outputs, members, line in machine.formulation.translate(
+        sample, gram.magnitude
     ):
-        dual, scale = problems.dual.part(slice(*span)), machine.scales[output]
-        beta = onto_bounds(dual, variables[slice(*span)] * scale)
-        outcome = _measure(gram, dual, beta, intercepts[output] * scale, machine.tol * unit)._replace(stop=failure)
-        certificate = outcome.certificate(gram.definite)
-        feasible = belongs and _feasible(dual, beta, totals)
-        parts.append(certificate if feasible else replace(certificate, status=Status.INFEASIBLE))
+        variables = lines[line, kept[members]]
+        for span, total, unit, output in zip(spans, totals, units, outputs, strict=True):
+            dual, scale = duals.part(slice(*span)), machine.scales[output]
+            beta = onto_bounds(dual, variables[slice(*span)] * scale)
+            outcome = _measure(gram, dual, beta, intercepts[output] * scale, machine.tol * unit)
+            certificate = outcome._replace(stop=failure).certificate(gram.definite)
+            feasible = belongs and _feasible(dual, beta, total)
+            parts.append(certificate if feasible else replace(certificate, status=Status.INFEASIBLE))
     return Certificate.summarising(parts, time.perf_counter() - start)
 
 
@@ -64,7 +62,10 @@ def _measure(gram: Gram, dual: Dual, beta: np.ndarray, intercept: float, toleran
     )
     objective, gap = objective_and_gap(dual, beta, gradient, level)
     seconds = time.perf_counter() - start
-    return Outcome(level, state.top[0], violation, float(tolerance) * state.unit, objective, gap, 0, seconds)
+    noise = float(gradient_noise(gram, dual, beta, np.array([0]))[0])
+    return Outcome(
+        level, state.top[0], violation, float(tolerance) * state.unit, objective, gap, 0, seconds, noise=noise
+    )
 
 
 def _feasible(dual: Dual, beta: np.ndarray, totals: np.ndarray) -> bool:

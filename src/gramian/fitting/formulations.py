@@ -1,65 +1,36 @@
-"""The five support vector machines, each as a translation to the canonical dual.
-
-Their coefficients are kept in *lines*, as LIBSVM lays them out: a row of class c has its coefficient for the pair
-with class d in line d − 1 if d > c, and in line d otherwise.
-"""
+"""The five support vector machines, each as a translation to the canonical dual."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
+from gramian.fitting.problems import Problems, Sample, pair_waves
 from gramian.solvers.dual import ABSOLUTE, HALF_SPREAD, LEVEL, Dual
+from gramian.solvers.duals import Duals
 from gramian.solvers.outcome import Outcome
 
-_ROUNDING = 2.0**-45  # Relative error that covers any order of summing a decision value in float64.
-
-
-class Sample(NamedTuple):
-    """Training rows of positive weight."""
-
-    rows: np.ndarray
-    """Their places in the Gram matrix."""
-    y: np.ndarray
-    """Targets, or class numbers from 0."""
-    weights: np.ndarray
-    classes: int
-    """The number of classes, some of which may have no row; 1 if the model is no classifier."""
-
-
-class Problems(NamedTuple):
-    """A model's duals, laid end to end."""
-
-    dual: Dual
-    spans: np.ndarray
-    """Where each problem's variables start and stop."""
-    totals: np.ndarray
-    """What each problem's groups sum to."""
-    units: np.ndarray
-    """What each problem's tolerance is multiplied by, so that it is not vacuous."""
-    outputs: np.ndarray
-    """The decision function that each problem gives."""
-    members: np.ndarray
-    """Each variable's place in the sample."""
-    lines: np.ndarray
-    """Each variable's line of coefficients."""
+_ROUNDINGS = 1024  # So many typical rounding errors cover any order of summing a decision value.
 
 
 class Formulation(ABC):
     free_intercept: ClassVar[bool] = True
     """Whether the coefficients sum to 0."""
+    lines: ClassVar[int] = 1
+    """The number of variables that each row has in one problem."""
 
     @abstractmethod
-    def translate(self, sample: Sample, magnitude: float) -> Problems:
-        """The duals, for a kernel whose values are at most `magnitude`."""
+    def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
+        """The duals, as many at a time as memory allows, for a kernel whose values are at most `magnitude`."""
 
     def bounds(self, weights: np.ndarray) -> np.ndarray:
         """The largest size of each row's variables."""
         return weights
 
-    def intercept_and_scale(self, outcome: Outcome, total: float, magnitude: float) -> tuple[float, float]:
+    def intercept_and_scale(self, outcome: Outcome) -> tuple[float, float]:
         """The model is (K β + intercept) / scale."""
         return sum(outcome.level) / 2, 1.0
 
@@ -76,12 +47,13 @@ class _Penalised(Formulation):
 class CClassification(_Penalised):
     """min |w|²/2 + C Σ ξ, with β = yα."""
 
-    def translate(self, sample: Sample, magnitude: float) -> Problems:
-        pairs = _Pairs(sample)
-        sizes = self.bounds(sample.weights)[pairs.members]
-        dual = _dual(sample.rows[pairs.members], pairs.signs, *_one_sided(pairs.signs, sizes), 0)
-        units = _at_most_one(2 * self.C * pairs.weights.min(axis=1) * (magnitude or 1))
-        return pairs.problems(dual, np.zeros_like(pairs.weights), units)
+    def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
+        for pairs in pair_waves(sample):
+            sizes = self.bounds(sample.weights)[pairs.members]
+            dual = _dual(sample.rows[pairs.members], pairs.signs, *_one_sided(pairs.signs, sizes), 0)
+            # No decision value can differ from the intercept by more than Σ α times the magnitude.
+            units = _at_most_one(2 * self.C * pairs.weights.min(axis=1) * (magnitude or 1))
+            yield pairs.problems(dual, np.zeros_like(pairs.weights), units)
 
 
 @dataclass(frozen=True)
@@ -90,22 +62,24 @@ class NuClassification(Formulation):
 
     nu: float
 
-    def translate(self, sample: Sample, magnitude: float) -> Problems:
-        pairs = _Pairs(sample)
-        feasible = 2 * (pairs.weights.min(axis=1) / pairs.weights.sum(axis=1)).min()
+    def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
+        by_class = np.bincount(sample.y, sample.weights)
+        lightest = by_class[by_class > 0].min()
+        feasible = 2 * lightest / (lightest + by_class.max())
         if self.nu > feasible * (1 + 1e-12):
             raise ValueError(
                 f"nu={self.nu:g} is infeasible: it can be at most twice the smaller class's share of the weight in a "
                 f"pair of classes, here {feasible:.6g}. Lower nu, or balance the classes."
             )
-        bounds = _one_sided(pairs.signs, sample.weights[pairs.members])
-        dual = _dual(sample.rows[pairs.members], 0.0, *bounds, pairs.signs < 0, groups=2, relative_to=HALF_SPREAD)
-        totals = self.nu / 2 * pairs.weights.sum(axis=1)[:, None] * [1, -1]
-        return pairs.problems(dual, totals, np.ones(len(totals)))
+        for pairs in pair_waves(sample):
+            bounds = _one_sided(pairs.signs, sample.weights[pairs.members])
+            dual = _dual(sample.rows[pairs.members], 0.0, *bounds, pairs.signs < 0, groups=2, relative_to=HALF_SPREAD)
+            totals = self.nu / 2 * pairs.weights.sum(axis=1)[:, None] * [1, -1]
+            yield pairs.problems(dual, totals, np.ones(len(totals)))
 
-    def intercept_and_scale(self, outcome: Outcome, total: float, magnitude: float) -> tuple[float, float]:
+    def intercept_and_scale(self, outcome: Outcome) -> tuple[float, float]:
         margin = (outcome.level[1] - outcome.level[0]) / 2
-        return sum(outcome.level) / 2, max(abs(margin), _ROUNDING * total * magnitude) or 1.0
+        return sum(outcome.level) / 2, max(abs(margin), _ROUNDINGS * outcome.noise) or 1.0
 
 
 @dataclass(frozen=True)
@@ -114,9 +88,9 @@ class EpsilonRegression(_Penalised):
 
     epsilon: float
 
-    def translate(self, sample: Sample, magnitude: float) -> Problems:
+    def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
         sizes = self.bounds(sample.weights)
-        return _single(_dual(sample.rows, sample.y, -sizes, sizes, 0, self.epsilon), (0, 0), _spread(sample))
+        yield _single(_dual(sample.rows, sample.y, -sizes, sizes, 0, self.epsilon), (0, 0), _spread(sample))
 
 
 @dataclass(frozen=True)
@@ -124,8 +98,9 @@ class NuRegression(_Penalised):
     """As above, but ε is the multiplier of Σ (α + α*) = C ν n. So α and −α* are two groups, in two lines."""
 
     nu: float
+    lines = 2
 
-    def translate(self, sample: Sample, magnitude: float) -> Problems:
+    def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
         if math.isinf(self.C):
             raise ValueError("NuSVR needs a finite C, because its coefficients sum to C * nu * n. Lower C.")
         count, sizes = len(sample.y), self.bounds(sample.weights)
@@ -133,7 +108,7 @@ class NuRegression(_Penalised):
         bounds = _one_sided(1 - 2 * lines, sizes[members])
         dual = _dual(sample.rows[members], sample.y[members], *bounds, lines, groups=2)
         total = self.nu * sizes.sum() / 2
-        return _single(dual, (total, -total), _spread(sample))._replace(members=members, lines=lines)
+        yield _single(dual, (total, -total), _spread(sample))._replace(members=members, lines=lines)
 
 
 @dataclass(frozen=True)
@@ -143,44 +118,14 @@ class OneClass(Formulation):
     nu: float
     free_intercept = False
 
-    def translate(self, sample: Sample, magnitude: float) -> Problems:
+    def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
         dual = _dual(sample.rows, 0.0, 0.0, sample.weights, 0, relative_to=LEVEL)
-        return _single(dual, (self.nu * sample.weights.sum(), 0), 1.0)
+        yield _single(dual, (self.nu * sample.weights.sum(), 0), 1.0)
 
-    def intercept_and_scale(self, outcome: Outcome, total: float, magnitude: float) -> tuple[float, float]:
+    def intercept_and_scale(self, outcome: Outcome) -> tuple[float, float]:
         """Every row below its bound is an inlier, so the outliers weigh at most ν n."""
         intercept = max(outcome.level[0], outcome.highest_rise)
-        return intercept + _ROUNDING * (8 * abs(intercept) + total * magnitude), 1.0
-
-
-class _Pairs:
-    """One problem for each pair of classes that have rows. The earlier class is positive, unless there are two."""
-
-    def __init__(self, sample: Sample) -> None:
-        counts = np.bincount(sample.y, minlength=sample.classes)
-        pairs = class_pairs(sample.classes)
-        self.outputs = np.flatnonzero(counts[pairs].all(axis=1))
-        pairs = pairs[self.outputs]
-        self.weights = np.bincount(sample.y, sample.weights, sample.classes)[pairs]
-        own, other = pairs.ravel(), pairs[:, ::-1].ravel()
-        lengths = counts[own]
-        ends = np.cumsum(lengths)
-        self.spans = np.column_stack([(ends - lengths)[::2], ends[1::2]])
-        places = np.arange(ends[-1]) + np.repeat(np.cumsum(counts)[own] - ends, lengths)
-        self.members = np.argsort(sample.y, kind="stable")[places]
-        self.signs = np.repeat(1.0 - 2 * (np.arange(len(own)) & 1), lengths)
-        self.lines = np.repeat(other - (other > own), lengths)
-
-    def problems(self, dual: Dual, totals: np.ndarray, units: np.ndarray) -> Problems:
-        return Problems(dual, self.spans, totals, units, self.outputs, self.members, self.lines)
-
-
-def class_pairs(classes: int) -> np.ndarray:
-    """The positive and the negative class of each decision function, in scikit-learn's order."""
-    if classes == 2:
-        return np.array([[1, 0]])
-    numbers = np.arange(classes)
-    return np.argwhere(numbers[:, None] < numbers)
+        return intercept + _ROUNDINGS * (outcome.noise + 2.0**-50 * abs(intercept)), 1.0
 
 
 def _dual(
@@ -201,8 +146,8 @@ def _dual(
 
 def _single(dual: Dual, totals: tuple[float, float], unit: float) -> Problems:
     count = len(dual.rows)
-    spans, lines = np.array([[0, count]]), np.zeros(count, np.intp)
-    return Problems(dual, spans, np.array([totals], float), np.array([unit]), np.array([0]), np.arange(count), lines)
+    duals = Duals(dual, np.array([[0, count]]), np.array([unit]), np.array([0]))
+    return Problems(duals, np.array([totals], float), np.array([0]), np.arange(count), np.zeros(count, np.intp))
 
 
 def _one_sided(signs: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ def training_gram(
 ) -> tuple[Gram, np.ndarray]:
     """The kernel between the given rows of X, and where those rows lie in it."""
     if isinstance(kernel, str):
-        gram = PrecomputedGram(X, team)
+        gram = PrecomputedGram(X, team, symmetric=True)
         gram.require_symmetry()
         return gram, rows
     kept = X if len(rows) == count_rows(X) else take_rows(X, rows)

@@ -10,15 +10,14 @@ import scipy.sparse as sp
 from gramian.compute.threads import Team
 from gramian.fitting.duplicates import Copies
 from gramian.fitting.machine import Machine, routes_for
-from gramian.fitting.voting import tally
+from gramian.fitting.voting import Tally, tally
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Gram, slices
 from gramian.kernels.stored import CallableGram, PrecomputedGram, count_rows, take_rows
-from gramian.solvers.recheck import SINGLE_ROUNDOFF
 
 _CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at once.
-_SIGNS_IN_SINGLE_FROM = 20_000  # Kernel values, below which the check costs more than float32 saves.
+_SIGNS_IN_SINGLE_FROM = 200_000  # Kernel values, below which the check costs more than float32 saves.
 _SIGN_SAFETY = 32  # Times the error of independent roundings. On 14 real sets, none was above 5 times.
 _VALUES_IN_SINGLE_FROM = 2000  # Support vectors. It rests on the model alone, so that batches agree with one another.
 _PROBE_ROWS, _PROBE_SAFETY = 64, 2
@@ -46,7 +45,7 @@ class Predictor:
 
     def scores(self, X: Any, team: Team) -> np.ndarray:
         """A column for each of more than two classes."""
-        return self._in_chunks(X, team, lambda chunk, gram: tally(self._decide(chunk, gram), self._classes)[1].T)
+        return self._in_chunks(X, team, lambda chunk, gram: tally(self._decide(chunk, gram), self._classes).scores.T)
 
     def values(self, X: Any, team: Team) -> np.ndarray:
         """A regression's predictions: by float32 kernel values if their error is well within the fit's tolerance."""
@@ -59,19 +58,31 @@ class Predictor:
 
     def signs(self, X: Any, team: Team) -> np.ndarray:
         """Numbers that have the signs of the one decision function."""
-        return self._in_chunks(X, team, lambda chunk, gram: self._decide_signs(chunk, gram)[0])
+
+        def evaluate(chunk: Any, gram: Gram | None) -> np.ndarray:
+            decisions, errors = self._decide_roughly(chunk, gram)
+            if errors is not None:
+                doubtful = np.flatnonzero(np.abs(decisions[0]) < errors[0] * errors[1])
+                decisions[:, doubtful] = self._decide(chunk, gram, np.float64, doubtful)
+            return decisions[0]
+
+        return self._in_chunks(X, team, evaluate)
 
     def winners(self, X: Any, team: Team, break_ties: bool) -> np.ndarray:
         """The class with the most votes, of more than two. A tie goes to the best score, or else to the first."""
 
-        def vote(chunk: Any, gram: Gram | None) -> np.ndarray:
-            votes, scores = tally(self._decide_signs(chunk, gram), self._classes)
-            if break_ties and self._signs_in_single(chunk, gram):
-                tied = np.flatnonzero((votes == votes.max(axis=0)).sum(axis=0) > 1)
-                scores[:, tied] = tally(self._decide(chunk, gram, np.float64, tied), self._classes)[1]
-            return (scores if break_ties else votes).argmax(axis=0)
+        def best(result: Tally) -> np.ndarray:
+            return (result.scores if break_ties else result.votes).argmax(axis=0)
 
-        return self._in_chunks(X, team, vote)
+        def evaluate(chunk: Any, gram: Gram | None) -> np.ndarray:
+            decisions, errors = self._decide_roughly(chunk, gram)
+            winners = best(result := tally(decisions, self._classes, errors))
+            if errors is not None:
+                doubtful = result.unsettled()
+                winners[doubtful] = best(tally(self._decide(chunk, gram, np.float64, doubtful), self._classes))
+            return winners
+
+        return self._in_chunks(X, team, evaluate)
 
     def _in_chunks(self, X: Any, team: Team, evaluate: Callable[[Any, Gram | None], np.ndarray]) -> np.ndarray:
         count = count_rows(X)
@@ -100,19 +111,11 @@ class Predictor:
         sums: Any = np.zeros(count_rows(X)) if planes is None else planes @ X.T
         return (sums.toarray() if sp.issparse(sums) else sums) + intercepts
 
-    def _signs_in_single(self, X: Any, gram: Gram | None) -> bool:
-        large = count_rows(X) * len(self._sources) >= _SIGNS_IN_SINGLE_FROM
-        return large and gram is not None and gram.sensitivities is not None
-
-    def _decide_signs(self, X: Any, gram: Gram | None) -> np.ndarray:
-        """Decisions by float32, redone in float64 for each row that has one within its error of 0."""
-        if gram is None or not self._signs_in_single(X, gram) or gram.sensitivities is None:
-            return self._decide(X, gram)
-        decisions = self._decide(X, gram, np.float32)
-        nearest = (np.abs(decisions) / self._unit_errors[:, None]).min(axis=0)
-        doubtful = np.flatnonzero(nearest <= gram.sensitivities[1])
-        decisions[:, doubtful] = self._decide(X, gram, np.float64, doubtful)
-        return decisions
+    def _decide_roughly(self, X: Any, gram: Gram | None) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
+        """Decisions by float32 where that pays, and if so the factors of their errors, by function and by row."""
+        if gram is None or count_rows(X) * len(self._sources) < _SIGNS_IN_SINGLE_FROM or gram.sensitivities is None:
+            return self._decide(X, gram), None
+        return self._decide(X, gram, np.float32), (self._unit_errors, gram.sensitivities[1])
 
     @cached_property
     def _unit_errors(self) -> np.ndarray:
@@ -125,7 +128,7 @@ class Predictor:
         outputs = np.repeat(self._routes.outputs, np.diff(self._routes.ends, prepend=0), axis=0)
         squares = np.bincount(outputs.ravel(), np.square(self._weights * sensitivities).T.ravel(), self._routes.total)
         coherent = np.abs(self.machine.intercepts) * sensitivities.mean() / 4
-        return _SIGN_SAFETY * SINGLE_ROUNDOFF * (np.sqrt(squares) + coherent) + 1e-30
+        return _SIGN_SAFETY * np.finfo(np.float32).epsneg * (np.sqrt(squares) + coherent) + 1e-30
 
     @cached_property
     def _single_is_harmless(self) -> bool:

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from gramian.fitting.formulations import Problems
+from gramian.fitting.problems import Problems
 from gramian.solvers.dual import GROUP, LOWER, UPPER
 from gramian.solvers.selection import scattered
 
 
 def feasible_start(problems: Problems, guess: np.ndarray | None) -> np.ndarray:
     """A point near the guess, or near 0, that is within the bounds and has the right sums."""
-    table = problems.dual.table
+    table = problems.duals.dual.table
     beta = np.zeros(len(table)) if guess is None else np.clip(guess, table[:, LOWER], table[:, UPPER])
     if guess is None and not problems.totals.any():
         return beta
-    for (start, stop), totals in zip(problems.spans, problems.totals, strict=True):
+    for (start, stop), totals in zip(problems.duals.spans, problems.totals, strict=True):
         order = start + np.argsort(scattered(stop - start))
-        for group in range(problems.dual.groups):
+        for group in range(problems.duals.dual.groups):
             members = order[table[order, GROUP] == group]
             beta[members] = _with_sum(beta[members], table[members], totals[group])
     return beta

@@ -1,18 +1,21 @@
 """Fits any support vector machine: translate, solve, and write the answer down."""
 
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramian.compute.threads import Team
 from gramian.fitting.duplicates import Copies
-from gramian.fitting.formulations import Formulation, Problems, Sample, class_pairs
+from gramian.fitting.formulations import Formulation
 from gramian.fitting.grams import AnyKernel, origin_of, training_gram
 from gramian.fitting.machine import Machine, hyperplanes, routes_for
+from gramian.fitting.problems import Problems, Sample, class_pairs
 from gramian.fitting.starts import feasible_start
 from gramian.kernels.classes import ClassGram
 from gramian.kernels.functions import Kernel
+from gramian.kernels.gram import Gram
 from gramian.kernels.stored import take_rows
 from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
@@ -45,23 +48,12 @@ def fit_svm(
     origin, copies = origin_of(gram), _copies(kernel, data, kept)
     weights = copies.add_up(data.weights[None, kept])[0]
     sample = Sample(rows[copies.firsts], data.y[kept[copies.firsts]], weights, data.classes)
-    problems = formulation.translate(sample, gram.magnitude)
-
-    guess = None
-    if previous is not None and len(previous.class_counts) == data.classes:
-        lines = copies.add_up(previous.variables(len(data.y))[:, kept])
-        guess = _rescaled(lines[problems.lines, problems.members], problems, previous, formulation)
-    beta = feasible_start(problems, guess)
     if data.classes > 2:
-        gram = ClassGram(gram, sample.rows, sample.y, control.budget / 2)
-    outcomes = solve_duals(gram, problems.dual, beta, problems.spans, tol * problems.units, control)
-
-    intercepts = _walkovers(sample)
-    scales = np.ones(len(intercepts))
-    for output, total, outcome in zip(problems.outputs, problems.totals[:, 0], outcomes, strict=True):
-        intercepts[output], scales[output] = formulation.intercept_and_scale(outcome, total, gram.magnitude)
-    lines = np.zeros((max(data.classes - 1, problems.lines.max() + 1), len(weights)))
-    lines[problems.lines, problems.members] = beta
+        gram = ClassGram(gram, sample.rows, sample.y, control.budget / 4)
+    warm = None
+    if previous is not None and len(previous.class_counts) == data.classes:
+        warm = _WarmStart(previous, copies.add_up(previous.variables(len(data.y))[:, kept]))
+    lines, intercepts, scales, parts = _solve(formulation, gram, sample, tol, control, warm)
     lines = copies.share_out(lines, formulation.bounds(data.weights[kept]), formulation.bounds(weights))
     support, counts, coefficients, overlap = _by_support_vector(lines, kept, data, scales)
 
@@ -70,7 +62,6 @@ def fit_svm(
     if isinstance(kernel, Kernel) and kernel.name == "linear":
         planes = hyperplanes(coefficients, counts, vectors, origin)
         intercepts -= 0.0 if origin is None else planes @ origin
-    parts = [outcome.certificate(gram.definite) for outcome in outcomes]
     return Machine(
         formulation=formulation,
         kernel=kernel,
@@ -82,10 +73,10 @@ def fit_svm(
         coefficients=coefficients,
         intercepts=intercepts,
         scales=scales,
-        fitted_outputs=problems.outputs,
+        fitted_outputs=np.array(list(parts)),
         overlap=overlap,
         hyperplanes=planes,
-        certificate=Certificate.summarising(parts, time.perf_counter() - start),
+        certificate=Certificate.summarising(list(parts.values()), time.perf_counter() - start),
     )
 
 
@@ -95,14 +86,39 @@ def _copies(kernel: AnyKernel, data: Data, kept: np.ndarray) -> Copies:
     return Copies.among(data.X if len(kept) == len(data.y) else data.X[kept], data.y[kept])
 
 
-def _rescaled(guess: np.ndarray, problems: Problems, previous: Machine, formulation: Formulation) -> np.ndarray:
-    """Undo the previous fit's scales. If C has changed, keep the variables that were on their bounds there."""
-    guess = guess * np.repeat(previous.scales[problems.outputs], problems.spans[:, 1] - problems.spans[:, 0])
-    old, new = (float(each.bounds(np.ones(1))[0]) for each in (previous.formulation, formulation))
-    if max(old, new) < np.inf:
-        sizes = np.abs(problems.dual.table[:, [LOWER, UPPER]]).max(axis=1)
-        guess *= new / old if (np.abs(guess) * (new / old) >= sizes * (1 - 1e-9)).any() else 1.0
-    return onto_bounds(problems.dual, guess)
+class _WarmStart(NamedTuple):
+    machine: Machine
+    lines: np.ndarray
+    """Its coefficients over the new sample."""
+
+    def guess(self, problems: Problems, formulation: Formulation) -> np.ndarray:
+        """Undo the machine's scales. If C has changed, keep the variables that were on their bounds there."""
+        dual, spans, *_ = problems.duals
+        scales = np.repeat(self.machine.scales[problems.outputs], spans[:, 1] - spans[:, 0])
+        guess = self.lines[problems.lines, problems.members] * scales
+        old, new = (float(each.bounds(np.ones(1))[0]) for each in (self.machine.formulation, formulation))
+        sizes = np.abs(dual.table[:, [LOWER, UPPER]]).max(axis=1)
+        if max(old, new) < np.inf and (np.abs(guess) * (new / old) >= sizes * (1 - 1e-9)).any():
+            guess *= new / old
+        return onto_bounds(dual, guess)
+
+
+def _solve(
+    formulation: Formulation, gram: Gram, sample: Sample, tol: float, control: Control, warm: _WarmStart | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[int, Certificate]]:
+    """The lines of dual variables, and each decision function's intercept, scale and certificate."""
+    lines, intercepts = np.zeros((max(sample.classes - 1, formulation.lines), len(sample.y))), _walkovers(sample)
+    scales = np.ones(len(intercepts))
+    parts: dict[int, Certificate] = {}
+    for problems in formulation.translate(sample, gram.magnitude):
+        duals = problems.duals._replace(tolerances=tol * problems.duals.tolerances)
+        beta = feasible_start(problems, warm.guess(problems, formulation) if warm else None)
+        outcomes = solve_duals(gram, duals, beta, replace(control, part=len(parts)))
+        lines[problems.lines, problems.members] = beta
+        for output, outcome in zip(problems.outputs.tolist(), outcomes, strict=True):
+            intercepts[output], scales[output] = formulation.intercept_and_scale(outcome)
+            parts[output] = outcome.certificate(gram.definite)
+    return lines, intercepts, scales, parts
 
 
 def _walkovers(sample: Sample) -> np.ndarray:

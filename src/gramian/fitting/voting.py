@@ -1,31 +1,50 @@
-"""Turns the decisions between pairs of classes into a score for each class."""
+"""Turns the decisions between pairs of classes into a result for each class."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from gramian.compute.jit import compiled
 
 
-def tally(decisions: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's votes, and its score: the votes plus its summed decisions squeezed into (−1/3, 1/3).
+class Tally(NamedTuple):
+    """Each array has a row for each class, and a column for each sample."""
 
-    `decisions` has a row for each pair, and the results have one for each class.
-    """
-    votes, scores = np.zeros((2, classes, decisions.shape[1]))
-    _tally(np.ascontiguousarray(decisions), votes, scores)
-    return votes, scores
+    votes: np.ndarray
+    scores: np.ndarray
+    """The votes, plus the summed decisions squeezed into (−1/3, 1/3)."""
+    doubts: np.ndarray
+    """The number of the class's decisions that are within their error of 0."""
+
+    def unsettled(self) -> np.ndarray:
+        """The samples whose top vote is tied, or could be if their doubtful decisions went the other way."""
+        leaders, samples = self.votes.argmax(axis=0), np.arange(self.votes.shape[1])
+        at_least = self.votes[leaders, samples] - self.doubts[leaders, samples]
+        return np.flatnonzero((self.votes + self.doubts >= at_least).sum(axis=0) > 1)
+
+
+def tally(decisions: np.ndarray, classes: int, errors: tuple[np.ndarray, np.ndarray] | None = None) -> Tally:
+    """`decisions` has a row for each pair. Each one's error is the product of `errors` for its pair and its sample."""
+    result = Tally(*np.zeros((3, classes, decisions.shape[1])))
+    pair_errors, sample_errors = errors or (np.zeros(len(decisions)), np.zeros(decisions.shape[1]))
+    _count(np.ascontiguousarray(decisions), pair_errors, sample_errors, result)
+    return result
 
 
 @compiled
-def _tally(decisions: np.ndarray, votes: np.ndarray, scores: np.ndarray) -> None:
-    pair = 0
+def _count(decisions: np.ndarray, pair_errors: np.ndarray, sample_errors: np.ndarray, result: Tally) -> None:
+    (votes, scores, doubts), pair = result, 0
     for first in range(len(votes)):
         for second in range(first + 1, len(votes)):
             for i in range(decisions.shape[1]):
                 decision = decisions[pair, i]
-                votes[first, i] += decision > 0
-                votes[second, i] += decision <= 0
+                won, doubt = decision > 0, abs(decision) < pair_errors[pair] * sample_errors[i]
+                votes[first, i] += won
+                votes[second, i] += not won
                 scores[first, i] += decision
                 scores[second, i] -= decision
+                doubts[first, i] += doubt
+                doubts[second, i] += doubt
             pair += 1
         for i in range(decisions.shape[1]):
             scores[first, i] = votes[first, i] + scores[first, i] / (3 * (abs(scores[first, i]) + 1))

@@ -6,6 +6,7 @@ from gramian.compute.jit import compiled, inlined
 from gramian.compute.memory import aligned, padded
 from gramian.compute.simd import SQUARE, item, transpose
 from gramian.kernels.gram import Gram
+from gramian.kernels.views import WHOLE_UP_TO
 
 
 class ClassGram(Gram):
@@ -19,6 +20,8 @@ class ClassGram(Gram):
         self.team, self.size, self.cycles = gram.team, gram.size, gram.cycles
         self.definite, self.magnitude = gram.definite, gram.magnitude
         self._members = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
+        whole = [len(members) for members in self._members if len(members) < WHOLE_UP_TO]
+        self.overhead = gram.overhead + min(budget, 4 * sum(padded(count) ** 2 for count in whole))
         self._labels = np.zeros(gram.size, np.intp)
         self._labels[rows] = labels
         self._own_blocks: dict[tuple[int, type], np.ndarray] = {}
@@ -26,6 +29,9 @@ class ClassGram(Gram):
     @property
     def sensitivities(self) -> tuple[np.ndarray, np.ndarray] | None:  # type: ignore[override]
         return self._gram.sensitivities
+
+    def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
+        return self._gram.magnitudes(sources)
 
     def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
         self._gram.fill(sources, targets, out)
@@ -38,12 +44,12 @@ class ClassGram(Gram):
         if not split:
             return self._gram.block(rows, precision)
         first, second, side = rows[:split], rows[split:], padded(len(rows))
-        own = [self._own_block(members, precision) for members in (first, second)]
+        own_first, own_second = self._own_block(first, precision), self._own_block(second, precision)
         between = self.team.workspace.get("between", (split + SQUARE) * padded(len(second)), precision)
         between = between.reshape(split + SQUARE, -1)
         self._gram.fill(first, second, between[:split])
         out = self.team.workspace.get("block", (len(rows) + SQUARE) * side, precision).reshape(-1, side)
-        _join(*own, between, split, len(second), np.arange(len(between)) * between.shape[1], out)
+        _join(own_first, own_second, between, split, len(second), np.arange(len(between)) * between.shape[1], out)
         return out[: len(rows)]
 
     def _pair_split(self, rows: np.ndarray) -> int:
@@ -71,7 +77,7 @@ class ClassGram(Gram):
 def _join(
     first: np.ndarray, second: np.ndarray, between: np.ndarray, m: int, n: int, starts: np.ndarray, out: np.ndarray
 ) -> None:
-    """out = [[first, between], [betweenᵀ, second]] for sides m and n. What the transposes overrun is then overwritten."""
+    """out = [[first, between], [betweenᵀ, second]] for sides m and n. The copies mend what the transposes overrun."""
     side = out.shape[1]
     for top in range(0, m, 4 * SQUARE):
         for j in range(0, n, SQUARE):

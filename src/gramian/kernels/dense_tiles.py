@@ -31,17 +31,15 @@ def pack_dense(points: Layout, targets: np.ndarray, starts: np.ndarray, panel: n
 def dense_dots(
     panel: np.ndarray, own: np.ndarray, count: int, points: Layout, sources: np.ndarray, tile: np.ndarray
 ) -> None:
-    """Fill the tile with dot products plus both points' own terms."""
+    """Fill the tile with dot products plus both points' own terms, which are added last to keep digits."""
     values, terms, width, last = points.values, points.own_terms, points.width, len(sources) - 1
     strip, row = lanes(tile, _STRIP), lanes(tile, PANEL)
     for lane in range(0, count, strip):
-        start = load(own, lane, _STRIP)
         for j in range(0, last + 1, 6):
             a, b, c = item(sources, j), item(sources, min(j + 1, last)), item(sources, min(j + 2, last))
             d, e = item(sources, min(j + 3, last)), item(sources, min(j + 4, last))
             f = item(sources, min(j + 5, last))
-            sum_a, sum_b, sum_c = start + item(terms, a), start + item(terms, b), start + item(terms, c)
-            sum_d, sum_e, sum_f = start + item(terms, d), start + item(terms, e), start + item(terms, f)
+            sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = filled(tile, 0.0, _STRIP)
             for k in range(width):
                 targets = load(panel, lane * width + k * strip, _STRIP)
                 sum_a = fma(targets, item(values, a * width + k), sum_a)
@@ -50,13 +48,13 @@ def dense_dots(
                 sum_d = fma(targets, item(values, d * width + k), sum_d)
                 sum_e = fma(targets, item(values, e * width + k), sum_e)
                 sum_f = fma(targets, item(values, f * width + k), sum_f)
-            at = j * row + lane
-            store(tile, at, sum_a)
-            store(tile, at + row, sum_b)
-            store(tile, at + 2 * row, sum_c)
-            store(tile, at + 3 * row, sum_d)
-            store(tile, at + 4 * row, sum_e)
-            store(tile, at + 5 * row, sum_f)
+            at, theirs = j * row + lane, load(own, lane, _STRIP)
+            store(tile, at, sum_a + (theirs + item(terms, a)))
+            store(tile, at + row, sum_b + (theirs + item(terms, b)))
+            store(tile, at + 2 * row, sum_c + (theirs + item(terms, c)))
+            store(tile, at + 3 * row, sum_d + (theirs + item(terms, d)))
+            store(tile, at + 4 * row, sum_e + (theirs + item(terms, e)))
+            store(tile, at + 5 * row, sum_f + (theirs + item(terms, f)))
 
 
 @helper

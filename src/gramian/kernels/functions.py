@@ -117,7 +117,7 @@ def sensitivities(formula: Formula, norms: np.ndarray, terms: float) -> np.ndarr
     """Numbers s such that rounding moves K(x, y) by about s(x) s(y) roundoffs, if its measure sums `terms` terms."""
     growth = 1 + math.sqrt(terms) / 4
     if formula.curve == POWER:
-        return magnitudes(formula, norms) * math.sqrt(1 + formula.degree * growth)
+        return np.maximum(magnitudes(formula, norms) * math.sqrt(1 + formula.degree * growth), 1e-100)
     if formula.measure == MANHATTAN:
         norms = np.sqrt(norms * terms)
     reach = abs(formula.scale) * norms

@@ -43,7 +43,7 @@ class Sources:
 class FusedGram(Gram):
     def __init__(self, sources: Sources, targets: Points, team: Team) -> None:
         self._sources, self._targets, self._formula = sources, targets, sources.formula
-        self.frame = targets.frame
+        self.frame, self.overhead = targets.frame, targets.overhead
         self.team, self.size, self.definite = team, sources.points.count, sources.kernel.definite
         operations = sources.points.stored_per_row * (2 if targets.frame.sparse else 1) + _CURVE_OPERATIONS
         self.cycles = operations * 2 / REGISTER
@@ -60,6 +60,9 @@ class FusedGram(Gram):
             return None
         targets = self._targets
         return self._sources.sensitivities, sensitivities(self._formula, targets.norms, targets.stored_per_row)
+
+    def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
+        return magnitudes(self._formula, self._sources.points.norms[sources])
 
     def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
         no_weights = _NOTHING[out.dtype.type]

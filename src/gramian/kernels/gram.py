@@ -1,5 +1,6 @@
 """The Gram operator: all that a dual solver knows of the data."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -39,6 +40,8 @@ class Gram(ABC):
     """Whether the matrix is positive semidefinite."""
     magnitude: float
     """A bound on the size of any value."""
+    overhead: float = 0.0
+    """Bytes that it may come to hold beside the data."""
     sensitivities: tuple[np.ndarray, np.ndarray] | None = None
     """For sources and for targets: float32 moves a value by about their product times its roundoff."""
 
@@ -49,6 +52,10 @@ class Gram(ABC):
     @abstractmethod
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
         """`weights @ K[sources, targets]`, summed in float64, for a vector or a matrix of weights."""
+
+    def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
+        """Numbers whose products bound the values between these sources."""
+        return math.sqrt(self.magnitude)
 
     def routed_product(
         self, weights: np.ndarray, routes: Routes, sources: np.ndarray, targets: np.ndarray, precision: type

@@ -15,7 +15,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 127, 2**17
 _SPARSE_BELOW = 0.3  # The sparse loop costs two to three times as much per stored value as the dense one.
 _SPARSE_FROM_WIDTH = 24  # With fewer features, its mispredicted loop exits cost more than the zeros do.
 _SPARSE_FROM_SIZE = 2**15  # With fewer values in all, so does building it.
-_RENUMBER_FROM_WIDTH = 2**15  # Past this, a table over all features would miss the L2 cache.
+_RENUMBER_FROM_WIDTH = 2**21  # Past this, each thread's table over all features would be too large.
 _SHIFT_GAIN = 8  # Moving the origin may cost a copy, so it must shrink the squared norms at least this much.
 _NO_INDICES, _NO_INDPTR = read_only(np.empty(0, np.int32)), read_only(np.empty(0, np.intp))
 
@@ -79,7 +79,7 @@ class Points:
 
     def __init__(self, X: Matrix, frame: Frame, measure: int) -> None:
         self.frame, self.count = frame, X.shape[0]
-        X = frame.arrange(X)
+        given, X = X, frame.arrange(X)
         if frame.sparse:
             indices, width = frame.renumber(X.indices, X.shape[1])
             self._values, indptr = read_only(X.data, float), read_only(X.indptr, np.intp)
@@ -88,6 +88,8 @@ class Points:
         else:
             self._values = read_only(X).reshape(-1)
             self._structure = (_NO_INDICES, _NO_INDPTR, X.shape[1], X.shape[1])
+        self.overhead = len(self._values) * (4 if X is given and X.dtype == np.float64 else 12 + 4 * frame.sparse)
+        """Bytes of copies, once both precisions are laid out."""
         self.stored_per_row = len(self._values) / max(self.count, 1)
         self.norms, lengths, _ = row_sums(X)
         """Squared Euclidean norms."""

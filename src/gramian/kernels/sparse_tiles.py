@@ -20,8 +20,6 @@ _CANCELLED = 1e-4  # A distance below this share of the two norms has lost four 
 def pack_sparse(points: Layout, targets: np.ndarray, slots: np.ndarray, used: np.ndarray, panel: np.ndarray) -> None:
     """Lay the targets out as [slot][lane]. `used` holds the number of slots taken and then their features."""
     values, indices, indptr, row = points.values, points.indices, points.indptr, lanes(panel, PANEL)
-    for slot in range(1, used[0] + 1):
-        slots[used[slot]] = 0
     zeros, taken = filled(panel, 0.0, PANEL), 0
     store(panel, 0, zeros)
     for lane in range(len(targets)):
@@ -33,6 +31,15 @@ def pack_sparse(points: Layout, targets: np.ndarray, slots: np.ndarray, used: np
                 store(panel, taken * row, zeros)
             panel[np.uintp(item(slots, feature) + lane)] = item(values, at)
     used[0] = taken
+
+
+@helper
+def unpack_sparse(slots: np.ndarray, used: np.ndarray) -> None:
+    """Return both arrays to zeros, which is quicker than making them anew."""
+    for slot in range(1, used[0] + 1):
+        feature, used[slot] = used[slot], 0
+        slots[feature] = 0
+    used[0] = 0
 
 
 @helper

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gramian.compute.threads import Team
+from gramian.kernels.gathers import gather
 from gramian.kernels.gram import Gram
 
 _BLOCK_SIDE = 1024  # Large enough for BLAS inside the user's function, small enough for Ctrl-C and memory.
@@ -73,14 +74,22 @@ class SuppliedGram(Gram):
 
 
 class PrecomputedGram(SuppliedGram):
-    """`matrix[target, source]`, as scikit-learn lays it out."""
+    """`matrix[target, source]`, as scikit-learn lays it out. A `symmetric` one is read along its rows instead."""
 
-    def __init__(self, matrix: np.ndarray, team: Team) -> None:
+    def __init__(self, matrix: np.ndarray, team: Team, symmetric: bool = False) -> None:
         super().__init__(matrix.shape[1], team)
-        self._matrix = matrix
+        self._matrix, self._symmetric = matrix, symmetric
+
+    def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+        if not self._symmetric:
+            return super().fill(sources, targets, out)
+        return gather(self.team, self._matrix, sources, targets, out)
 
     def _read(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return self._matrix[np.ix_(targets, sources)].T.astype(float, copy=False)
+        rows, columns = (sources, targets) if self._symmetric else (targets, sources)
+        out = np.empty((len(rows), len(columns)))
+        gather(self.team, self._matrix, rows, columns, out)
+        return out if self._symmetric else out.T
 
 
 class CallableGram(SuppliedGram):

@@ -14,7 +14,7 @@ from gramian.kernels.dense_tiles import dense_dots, dense_gaps, pack_dense
 from gramian.kernels.functions import DOT, MANHATTAN, Formula, curve
 from gramian.kernels.gram import Routes
 from gramian.kernels.layout import PANEL, TILE, Layout
-from gramian.kernels.sparse_tiles import pack_sparse, repair_cancelled, sparse_measures
+from gramian.kernels.sparse_tiles import pack_sparse, repair_cancelled, sparse_measures, unpack_sparse
 
 _CURVE_SPAN = min(PANEL, 4 * REGISTER)
 _SHORT_LIST = 64  # Integers: one for each lane of a panel, or for each source of a tile.
@@ -25,7 +25,7 @@ def workspace_for(workspace: Workspace, left: Layout, precision: type) -> tuple[
     row = PANEL // left.values.itemsize
     depth = min(left.width, row * left.longest) + 1
     integers = _SHORT_LIST + (left.width + depth if len(left.indptr) else 0)
-    return workspace.get("tiles", (1 + TILE + depth) * row, precision), np.zeros(integers, np.intp)
+    return workspace.get("tiles", (1 + TILE + depth) * row, precision), workspace.get("slots", integers, np.intp, True)
 
 
 @compiled
@@ -90,6 +90,8 @@ def sweep(
             if len(weights) == 0:
                 _write(tile, len(streamed), block, start, first, symmetric, short_list)
             start += len(streamed)
+        if sparse:
+            unpack_sparse(slots, used)
         piece = finish_and_claim(tickets)
     return panels
 

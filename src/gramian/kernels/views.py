@@ -1,27 +1,21 @@
-"""The square part of a Gram matrix that a solver is working on, held whole, cached by rows, or recomputed.
+"""The square part of a Gram matrix that a solver is working on: recomputed, cached by rows, or held whole.
 
-Positions count within the view's own rows.
+Positions count within a view's own rows, and are given in ascending order.
 """
-
-from functools import partial
 
 import numpy as np
 
-from gramian.compute.jit import compiled
 from gramian.compute.memory import aligned, padded
-from gramian.compute.simd import accumulate, filled, fma, item, lanes, load
-from gramian.compute.tickets import claim, finish_and_claim
+from gramian.kernels.gathers import complete, gather, weighted_sum
 from gramian.kernels.gram import Gram
-from gramian.kernels.layout import PANEL
 
 WHOLE_UP_TO = 2048
 """So few rows are best computed all at once, by symmetry, though most will never be needed."""
 CACHE_FROM_CYCLES = 3.5
 """A cheaper value is recomputed about as fast as it is written to memory and read back."""
-_NARROW_TO_WHOLE = 1536
-_SHARE_KEPT = 2 / 3  # A view leaves the rest of its budget to the views that it narrows to.
-_RUN = 16  # Panels of columns in one piece of work: 4 KiB of each row, for the prefetcher.
-_STREAMS = 8  # Rows that are read side by side.
+_NARROW_TO_WHOLE = 1536  # Fewer, because a narrowed view serves only part of a solve.
+_SHARE_KEPT = 0.85  # A cache leaves the rest of its budget to the views that it narrows to.
+_OWN_CACHE_BELOW = 0.25  # A narrower share of a cache's columns repays copying them out.
 
 
 def view_of(gram: Gram, rows: np.ndarray, precision: type, budget: float) -> "View":
@@ -38,20 +32,30 @@ class View:
         self.gram, self.rows, self.precision = gram, rows, precision
 
     def block(self, positions: np.ndarray) -> np.ndarray:
+        """K[positions, positions] with padded rows, good until this view's next block."""
         return self.gram.block(self.rows[positions], self.precision)
 
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray | slice) -> np.ndarray:
         return self.gram.product(weights, self.rows[sources], self.rows[targets], self.precision)
 
     def narrowed(self, positions: np.ndarray) -> "View":
-        rows = self.rows[positions]
-        if len(rows) > _NARROW_TO_WHOLE:
-            return View(self.gram, rows, self.precision)
-        return WholeView(self.gram, rows, self.block(positions))
+        """A view of some of the rows. This one must rest for as long as that is in use."""
+        if len(positions) > _NARROW_TO_WHOLE:
+            return self._narrowed_to_many(positions)
+        return WholeView(self.gram, self.rows[positions], self.block(positions))
+
+    def expect_most_rows(self) -> None:
+        """A hint that most rows will be the sources of products."""
+
+    def _narrowed_to_many(self, positions: np.ndarray) -> "View":
+        return View(self.gram, self.rows[positions], self.precision)
+
+    def _block_space(self, name: str, count: int) -> np.ndarray:
+        return self.gram.team.workspace.get(name, count * padded(count), self.precision).reshape(count, padded(count))
 
 
 class WholeView(View):
-    """Holds every value, in a block of this thread's workspace. So it never asks the Gram operator for another."""
+    """Holds every value."""
 
     def __init__(self, gram: Gram, rows: np.ndarray, matrix: np.ndarray, depth: int = 0) -> None:
         super().__init__(gram, rows, matrix.dtype.type)
@@ -60,12 +64,12 @@ class WholeView(View):
     def block(self, positions: np.ndarray) -> np.ndarray:
         if len(positions) == len(self.rows):
             return self._matrix
-        out = _block_space(self.gram, f"narrowed {self._depth}", len(positions), self.precision)
-        _gather(self._matrix, positions, positions, out)
+        out = self._block_space(f"narrowed {self._depth}", len(positions))
+        gather(self.gram.team, self._matrix, positions, positions, out)
         return out
 
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray | slice) -> np.ndarray:
-        return _combined(self.gram, self._matrix, sources, weights)[: len(self.rows)][targets]
+        return weighted_sum(self.gram.team, self._matrix, sources, weights)[: len(self.rows)][targets]
 
     def narrowed(self, positions: np.ndarray) -> View:
         return WholeView(self.gram, self.rows[positions], self.block(positions), self._depth + 1)
@@ -80,7 +84,7 @@ class CachedView(View):
     def __init__(self, gram: Gram, rows: np.ndarray, precision: type, budget: float) -> None:
         super().__init__(gram, rows, precision)
         self._budget, width = budget, padded(len(rows))
-        capacity = min(len(rows), int(_SHARE_KEPT * budget / (width * np.dtype(precision).itemsize)))
+        capacity = min(width, int(_SHARE_KEPT * budget / (width * np.dtype(precision).itemsize)))
         self._store = aligned(capacity * width, precision).reshape(capacity, width)
         self._slots, self._used = np.full(len(rows), -1), 0
 
@@ -90,12 +94,13 @@ class CachedView(View):
 
     def block(self, positions: np.ndarray) -> np.ndarray:
         slots = self._slots[positions]
-        missing = positions[slots < 0]
-        fresh = super().block(missing)
-        if len(missing) == len(positions):
+        known, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        fresh = super().block(positions[missing])
+        if not len(known):
             return fresh
-        out = _block_space(self.gram, "assembled", len(positions), self.precision)
-        _assemble(self._store, slots, positions, fresh, out)
+        out = self._block_space("assembled", len(positions))
+        gather(self.gram.team, self._store, slots, positions, out)
+        complete(self.gram.team, out, known, missing, fresh)
         return out
 
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray | slice) -> np.ndarray:
@@ -104,16 +109,25 @@ class CachedView(View):
             self.gram.fill(self.rows[admitted], self.rows, self._reserve(admitted))
         slots = self._slots[sources]
         held = slots >= 0
-        result = _combined(self.gram, self._store, slots[held], weights[held])[: len(self.rows)][targets]
+        result = weighted_sum(self.gram.team, self._store, slots[held], weights[held])[: len(self.rows)][targets]
         return result if held.all() else result + super().product(weights[~held], sources[~held], targets)
 
-    def narrowed(self, positions: np.ndarray) -> View:
-        if len(positions) <= _NARROW_TO_WHOLE:
-            return super().narrowed(positions)
-        child = CachedView(self.gram, self.rows[positions], self.precision, self._budget - self.cached_bytes)
+    def expect_most_rows(self) -> None:
+        """Compute all of them at half price, by symmetry, if they fit."""
+        if len(self._store) == self._store.shape[1]:
+            self.gram.fill(self.rows, self.rows, self._store)
+            self._slots, self._used = np.arange(len(self.rows)), len(self.rows)
+
+    def _narrowed_to_many(self, positions: np.ndarray) -> View:
         slots = self._slots[positions]
+        full = self._used == len(self._store) and (slots < 0).any()
+        if not full and len(positions) > _OWN_CACHE_BELOW * len(self.rows):
+            return _Window(self, positions)
+        child = CachedView(self.gram, self.rows[positions], self.precision, self._budget - self.cached_bytes)
+        if full and len(child._store) < np.count_nonzero(slots >= 0) + _NARROW_TO_WHOLE:
+            return _Window(self, positions)  # Its own cache would hold little more than this one does.
         inherited = np.flatnonzero(slots >= 0)[: len(child._store)]
-        _gather(self._store, slots[inherited], positions, child._reserve(inherited))
+        gather(self.gram.team, self._store, slots[inherited], positions, child._reserve(inherited))
         return child
 
     def _reserve(self, positions: np.ndarray) -> np.ndarray:
@@ -122,59 +136,18 @@ class CachedView(View):
         return self._store[start : self._used]
 
 
-def _block_space(gram: Gram, name: str, count: int, precision: type) -> np.ndarray:
-    return gram.team.workspace.get(name, count * padded(count), precision).reshape(count, padded(count))
+class _Window(View):
+    """Some of a cached view's rows. What it computes goes into that cache, where it will be needed again."""
 
+    def __init__(self, cache: CachedView, positions: np.ndarray) -> None:
+        super().__init__(cache.gram, cache.rows[positions], cache.precision)
+        self._cache, self._positions = cache, positions
 
-def _combined(gram: Gram, store: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = np.zeros(store.shape[1])
-    gram.team.share(partial(_combine, store, slots, weights.astype(store.dtype), sums), len(slots) * len(sums) / 2)
-    return sums
+    def block(self, positions: np.ndarray) -> np.ndarray:
+        return self._cache.block(self._positions[positions])
 
+    def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray | slice) -> np.ndarray:
+        return self._cache.product(weights, self._positions[sources], self._positions[targets])
 
-@compiled
-def _combine(store: np.ndarray, slots: np.ndarray, weights: np.ndarray, sums: np.ndarray, tickets: np.ndarray) -> int:
-    """sums += weights @ store[slots]."""
-    width, step = store.shape[1], lanes(store, PANEL)
-    pieces = (width + _RUN * step - 1) // (_RUN * step)
-    piece = claim(tickets)
-    while piece < pieces:
-        for start in range(0, len(slots), _STREAMS):
-            for column in range(piece * _RUN * step, min((piece + 1) * _RUN * step, width), step):
-                total = filled(store, 0.0, PANEL)
-                for j in range(start, min(start + _STREAMS, len(slots))):
-                    total = fma(load(store, item(slots, j) * width + column, PANEL), item(weights, j), total)
-                accumulate(sums, column, total)
-        piece = finish_and_claim(tickets)
-    return pieces
-
-
-@compiled
-def _gather(store: np.ndarray, slots: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    """out = store[slots][:, columns], padded with zeros."""
-    for i in range(len(slots)):
-        start = slots[i] * store.shape[1]
-        for j in range(len(columns)):
-            out[i, j] = item(store, start + item(columns, j))
-        for j in range(len(columns), out.shape[1]):
-            out[i, j] = 0
-
-
-@compiled
-def _assemble(store: np.ndarray, slots: np.ndarray, positions: np.ndarray, fresh: np.ndarray, out: np.ndarray) -> None:
-    """A symmetric block from the cached rows (slots >= 0) and the `fresh` block between the others."""
-    count, width, i_fresh = len(slots), out.shape[1], 0
-    for i in range(count):
-        for j in range(count, width):
-            out[i, j] = 0
-        if slots[i] >= 0:
-            for j in range(count):
-                out[i, j] = item(store, slots[i] * store.shape[1] + item(positions, j))
-    for i in range(count):
-        if slots[i] < 0:
-            at = i_fresh * fresh.shape[1]
-            for j in range(count):
-                cached = item(slots, j) >= 0
-                out[i, j] = item(out, j * width + i) if cached else item(fresh, at)
-                at += not cached
-            i_fresh += 1
+    def narrowed(self, positions: np.ndarray) -> View:
+        return self._cache.narrowed(self._positions[positions])

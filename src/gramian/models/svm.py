@@ -47,7 +47,7 @@ class BaseSVM(BaseEstimator, ABC):
     shrinking : bool
         Accepted and ignored: shrinking never changes the answer.
     cache_size : float
-        MiB for kernel values. Values below 640 count as 640, which is used only where it helps.
+        MiB for kernel values. Values below 768 count as 768, which is used only where it helps.
     verbose : bool
         Show a progress bar, and then the certificate, on standard error.
     max_iter : int

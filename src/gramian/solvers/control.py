@@ -19,11 +19,7 @@ class Control:
     on_progress: Callable[[int, float], None] | None = None
     """Told, from any thread, a problem's number and roughly what share of it is done."""
     part: int = 0
-    """The number of the problem in hand."""
-
-    def report(self, share: float, part: int | None = None) -> None:
-        if self.on_progress:
-            self.on_progress(self.part if part is None else part, share)
+    """The number of the first problem in hand."""
 
     def limit_reached(self, steps: int) -> Status | None:
         if steps >= self.max_steps:

@@ -7,34 +7,34 @@ from typing import NamedTuple
 import numpy as np
 
 from gramian.kernels.gram import Gram
-from gramian.kernels.views import View, WholeView, view_of
+from gramian.kernels.views import CachedView, View, WholeView, view_of
 from gramian.solvers.block import improve, space_for
 from gramian.solvers.certificate import Status
 from gramian.solvers.control import Control
-from gramian.solvers.dual import LOWER, TARGET, UPPER, Dual, Survey, objective_and_gap, survey
+from gramian.solvers.dual import ABSOLUTE, LOWER, TARGET, UPPER, Dual, Survey, objective_and_gap, survey
 from gramian.solvers.outcome import Outcome
-from gramian.solvers.recheck import SINGLE_ROUNDOFF, recheck
+from gramian.solvers.recheck import Recheck
 from gramian.solvers.selection import scattered, urges, working_set
 
-# Tuned on 14 real sets. Halving or doubling any one of them moves the mean time by less than a tenth.
-_NEW, _KEPT = 512, 1024  # The most newcomers and free veterans in a working set.
+# Chosen by timing the benchmark's real sets. The optimum is flat: a factor of two in any one costs about a tenth.
+_NEW, _KEPT = 512, 1024  # The most newcomers, and the most free veterans, in a working set.
 _NEW_SHARE, _NEW_AT_LEAST = 0.1, 64  # Newcomers as a share of the variables.
-_NO_SHRINKING = 256
-_SHRINK_WHOLE = 0.5
-_FIRST = 2
 _STEP_DOWN = 0.15  # A working set, or a shrunk problem, is solved until its violation is this share of what it was.
-_WHOLE_STEP_DOWN = 3e-4  # As far as a float32 gradient stays meaningful.
+_WHOLE_STEP_DOWN = 3e-4  # A problem that is held whole goes as far as a float32 gradient stays meaningful,
+_WHOLE_STEPS = 2  # or for this many steps a variable, doubled each round, after which shrinking is tried.
 _CONTENT = 0.25  # A variable is set aside when it is this many violations on the right side of its level,
-_SHRINK_TO = 0.7  # provided that no more than this share remains.
-_PILOT_FROM, _PILOT_SHARE, _PILOT_GOAL, _PILOT_MARGIN = 6000, 0.25, 0.5, 1.3
+_SHRINK_TO, _SHRINK_WHOLE_TO, _SHRINK_FROM = 0.7, 0.5, 256  # if at most this share remains, of at least so many.
+_PILOT_SHARE, _PILOT_IF_CACHED = 0.25, 1500  # The pilot's sample; if rows are cached, at most so many variables.
+_PILOT_GOAL, _PILOT_MARGIN = 0.5, 1.3  # Its share of the first violation; and rows taken next, for each violator.
+_MOST_ROWS = 0.5  # With this share of the sample in the support, a symmetric matrix is cheaper than rows on demand.
 _AIM = 0.8  # Share of the tolerance to aim for, so that the float64 check seldom sends us back.
 
 _ROUND_STEPS = 100_000  # About 50 ms, so that Ctrl-C and the time limit are noticed.
 _ROUND_COST = 200  # What a round counts for beside its steps, towards the patience.
-_PATIENCE, _PATIENCE_PER_VARIABLE = 20_000_000, 5000  # Steps before a stall is declared; LIBSVM's are 1e7 or 100.
+_PATIENCE, _PATIENCE_PER_VARIABLE = 20_000_000, 5000  # Steps before a stall is declared; LIBSVM allows max(1e7, 100 n).
 _IDLE_ROUNDS, _IDLE_MOVE = 8, 1e-14  # So many rounds in a row of such small relative moves are a stall too.
 _SINGLE_NOISE = 0.01  # float32 is given up when its error reaches this share of the first violation.
-_UNBOUNDED = 1e14  # When |β| |K| is this large, rounding hides a margin of 1.
+_UNBOUNDED_NOISE = 0.05  # Without bounds, float64 is given up when its error comes this near to a margin of 1.
 _EVERY = slice(None)
 
 
@@ -52,6 +52,16 @@ class _Part(NamedTuple):
     def urges(self, level: tuple[float, float]) -> np.ndarray:
         return urges(self.dual, self.beta, self.gradient, level)
 
+    def narrowed(self, active: np.ndarray) -> "_Part":
+        return _Part(self.view.narrowed(active), self.dual.part(active), self.beta[active], self.gradient[active])
+
+    def adopt(self, active: np.ndarray, beta: np.ndarray, gradient: np.ndarray) -> None:
+        """Take over a narrowed part's progress."""
+        moves = beta - self.beta[active]
+        moved, others = np.flatnonzero(moves), np.delete(np.arange(len(self.beta)), active)
+        self.gradient[others] -= self.view.product(moves[moved], active[moved], others)
+        self.beta[active], self.gradient[active] = beta, gradient
+
 
 class Decomposition:
     """Solves a dual from a feasible `beta`, which it changes in place, until its violation is within `tolerance`.
@@ -67,6 +77,7 @@ class Decomposition:
         self._patience = _PATIENCE + _PATIENCE_PER_VARIABLE * len(beta)
         self._stop: Status | None = None
         self._largest_size = self._first_violation = math.inf
+        self._noise = 0.0  # The gradient's rounding error, for each unit of the size of β.
 
     def solve(self, single_first: bool) -> Outcome:
         start = time.perf_counter()
@@ -89,12 +100,12 @@ class Decomposition:
     def _solve_in(self, precision: type) -> tuple[np.ndarray, Survey]:
         """Descend and correct the gradient in float64, for as long as that halves the violation."""
         whole = self._begin(precision)
-        if len(whole.beta) >= _PILOT_FROM and not whole.beta.any():
+        if not (isinstance(whole.view, WholeView) or whole.beta.any()):
             self._pilot(whole)
-        previous = math.inf
+        recheck, previous = Recheck(self._gram, whole.dual, precision), math.inf
         while True:
             self._descend(whole, 0.0, np.empty(0, np.intp))
-            state = recheck(self._gram, whole.dual, whole.beta, whole.gradient, precision)
+            state = recheck(whole.beta, whole.gradient, self._tolerance)
             if self._stop or self._within_tolerance(state) or not state.violation < previous / 2:
                 return whole.gradient, state
             previous = state.violation
@@ -102,7 +113,7 @@ class Decomposition:
     def _descend(self, part: _Part, goal: float, working: np.ndarray) -> np.ndarray:
         """Lower the part's violation to the goal or the tolerance, and return the last working set."""
         count = len(part.beta)
-        steps = int(_FIRST * count) + 100
+        steps = _WHOLE_STEPS * count + 100
         whole = isinstance(part.view, WholeView)
         while True:
             state = part.survey()
@@ -111,7 +122,7 @@ class Decomposition:
                 return working
             lower = _STEP_DOWN * state.violation
             active = part.urges(state.level) >= -_CONTENT * state.violation
-            if count > _NO_SHRINKING and np.count_nonzero(active) < (_SHRINK_WHOLE if whole else _SHRINK_TO) * count:
+            if count > _SHRINK_FROM and np.count_nonzero(active) < (_SHRINK_WHOLE_TO if whole else _SHRINK_TO) * count:
                 active_goal = max(goal, lower if lower > 3 * final else 0.0)
                 working = self._descend_among(part, np.flatnonzero(active), active_goal, working)
             elif whole:
@@ -122,7 +133,7 @@ class Decomposition:
             else:
                 new = min(_NEW, max(_NEW_AT_LEAST, int(_NEW_SHARE * count)))
                 working = working_set(part.dual, part.beta, part.gradient, state, working, _KEPT, new)
-                self._round(part, state, working, max(0.9 * final, lower), _ROUND_STEPS)
+                self._round(part, state, np.sort(working), max(0.9 * final, lower), _ROUND_STEPS)
 
     def _round(self, part: _Part, state: Survey, working: np.ndarray, goal: float, steps: int) -> None:
         view, dual, beta, gradient = part
@@ -136,18 +147,13 @@ class Decomposition:
         self._idle = 0 if (np.abs(moves) > _IDLE_MOVE * np.abs(beta[working])).any() else self._idle + 1
 
     def _descend_among(self, part: _Part, active: np.ndarray, goal: float, working: np.ndarray) -> np.ndarray:
-        view, dual, beta, gradient = part
-        inner = _Part(view.narrowed(active), dual.part(active), beta[active], gradient[active])
-        positions = np.full(len(beta), -1)
-        positions[active] = np.arange(len(active))
-        carried, steps = positions[working], self._steps
-        working = active[self._descend(inner, goal, carried[carried >= 0])]
+        """Descend on the active variables alone, then bring the others' gradients up to date."""
+        inner, steps = part.narrowed(active), self._steps
+        working = active[self._descend(inner, goal, np.searchsorted(active, working[np.isin(working, active)]))]
         self._idle += steps == self._steps
-        moves = inner.beta - beta[active]
-        beta[active], gradient[active] = inner.beta, inner.gradient
+        beta, gradient = inner.beta, inner.gradient
         del inner  # Its cache must go before this part's may grow.
-        moved, others = np.flatnonzero(moves), np.flatnonzero(positions < 0)
-        gradient[others] -= view.product(moves[moved], active[moved], others)
+        part.adopt(active, beta, gradient)
         return working
 
     def _pilot(self, whole: _Part) -> None:
@@ -155,12 +161,15 @@ class Decomposition:
 
         From a cold start the gradient swings widely for many rounds, and nothing can be set aside during them.
         """
-        count = len(whole.beta)
-        sample = np.flatnonzero(scattered(count) < _PILOT_SHARE)
-        goal = _PILOT_GOAL * min(self._first_violation, 2.0)
-        working = self._descend_among(whole, sample, goal, np.empty(0, np.intp))
-        urge = whole.urges(survey(whole.dual.part(sample), whole.beta[sample], whole.gradient[sample]).level)
-        urge[whole.beta != 0] = math.inf
+        count, cached = len(whole.beta), isinstance(whole.view, CachedView)
+        share = min(_PILOT_SHARE, _PILOT_IF_CACHED / count) if cached else _PILOT_SHARE
+        sample = np.flatnonzero(scattered(count) < share)
+        inner, goal = whole.narrowed(sample), _PILOT_GOAL * min(self._first_violation, 2.0)
+        working = sample[self._descend(inner, goal, np.empty(0, np.intp))]
+        if np.count_nonzero(inner.beta) > _MOST_ROWS * len(sample):
+            whole.view.expect_most_rows()
+        whole.adopt(sample, inner.beta, inner.gradient)
+        urge = np.where(whole.beta != 0, math.inf, whole.urges(inner.survey().level))
         wanted = int(_PILOT_MARGIN * np.count_nonzero(urge > 0))
         if 0 < wanted < _SHRINK_TO * count:
             self._descend_among(whole, np.sort(np.argpartition(urge, -wanted)[-wanted:]), goal / 10, working)
@@ -172,11 +181,12 @@ class Decomposition:
         self._stop, self._idle, self._largest_size = None, 0, math.inf
         if self._first_violation == math.inf:
             self._first_violation = whole.survey().violation
-        if precision is np.float32 and gram.sensitivities is not None:
-            noise = SINGLE_ROUNDOFF * np.square(gram.sensitivities[0][dual.rows]).mean()
-            self._largest_size = _SINGLE_NOISE * max(self._first_violation, 1.0) / noise
+        scale = gram.magnitude if gram.sensitivities is None else np.square(gram.sensitivities[0][dual.rows]).mean()
+        self._noise = float(np.finfo(precision).epsneg) * max(float(scale), 1e-50)
+        if precision is np.float32:
+            self._largest_size = _SINGLE_NOISE * max(self._first_violation, 1.0) / self._noise
         elif np.isinf(dual.table[:, [LOWER, UPPER]]).any():
-            self._largest_size = _UNBOUNDED / max(gram.magnitude, 1e-50)
+            self._largest_size = _UNBOUNDED_NOISE / self._noise
         return whole
 
     def _must_stop(self, part: _Part, state: Survey) -> bool:
@@ -184,13 +194,19 @@ class Decomposition:
             still_to_go = math.log(state.violation / self._tolerance) / math.log(
                 self._first_violation / self._tolerance
             )
-            self._control.report(1 - still_to_go)
+            self._control.on_progress(self._control.part, 1 - still_to_go)
         if not state.size < self._largest_size:
             self._stop = Status.UNBOUNDED
-        elif self._idle >= _IDLE_ROUNDS or self._patience < 0:
+        elif self._idle >= _IDLE_ROUNDS or self._patience < 0 or self._has_no_margin(part, state):
             self._stop = Status.STALLED
         self._stop = self._stop or self._control.limit_reached(self._steps)
         return self._stop is not None
+
+    def _has_no_margin(self, part: _Part, state: Survey) -> bool:
+        """Whether βᵀKβ has sunk into its rounding, where the tolerance is relative to a level that sinks with it."""
+        if part.dual.relative_to == ABSOLUTE or part.beta is not self._beta or not self._gram.definite:
+            return False
+        return float(-(part.beta * part.gradient).sum()) < self._noise * state.size**2
 
     def _within_tolerance(self, state: Survey) -> bool:
         return state.violation <= self._tolerance * state.unit

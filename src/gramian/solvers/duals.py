@@ -1,7 +1,7 @@
-"""Solves a batch of duals over one Gram matrix, each in the way that suits its size."""
+"""Solves many duals over one Gram matrix, each in the way that suits its size."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,85 +11,89 @@ from gramian.solvers.control import Control
 from gramian.solvers.decomposition import Decomposition
 from gramian.solvers.dual import Dual
 from gramian.solvers.outcome import Outcome
+from gramian.solvers.recheck import gradient_noise
 from gramian.solvers.small import solve_small
 
 SMALL = 512
-"""Problems of up to this many variables are float64 throughout, and polished far below their tolerance."""
+"""Problems of up to this many variables are solved in float64 throughout."""
+_POLISH, _POLISH_UP_TO = 1e-9, 50_000  # They go on to this share of their tolerance, if the variables are so few.
 _SMALL_CYCLES = 300  # What a small problem may cost, for each value of its block.
+_WORKING_BYTES = 2**25  # What a large problem needs beside its cache.
 
 
-def solve_duals(
-    gram: Gram, dual: Dual, beta: np.ndarray, spans: np.ndarray, tolerances: np.ndarray, control: Control
-) -> list[Outcome]:
-    """Solve the problems at `spans` (start, stop) of `dual`, changing their feasible `beta` in place."""
-    return _Batch(gram, dual, beta, spans, tolerances, control).solve()
+class Duals(NamedTuple):
+    """Problems laid end to end."""
+
+    dual: Dual
+    spans: np.ndarray
+    """Where each problem's variables start and stop."""
+    tolerances: np.ndarray
+    batches: np.ndarray
+    """Problems with the same number here draw on a few thousand rows between them."""
 
 
-class _Batch:
-    def __init__(
-        self, gram: Gram, dual: Dual, beta: np.ndarray, spans: np.ndarray, tolerances: np.ndarray, control: Control
-    ) -> None:
-        self._gram, self._dual, self._beta, self._spans, self._tolerances = gram, dual, beta, spans, tolerances
-        self._control = control
-        self._sizes: list[int] = (spans[:, 1] - spans[:, 0]).tolist()
+def solve_duals(gram: Gram, duals: Duals, beta: np.ndarray, control: Control) -> list[Outcome]:
+    """Solve each problem from its feasible part of `beta`, which is changed in place."""
+    return _Solver(gram, duals, beta, control).solve()
+
+
+class _Solver:
+    def __init__(self, gram: Gram, duals: Duals, beta: np.ndarray, control: Control) -> None:
+        self._gram, self._duals, self._beta, self._control = gram, duals, beta, control
+        self._sizes = duals.spans[:, 1] - duals.spans[:, 0]
         self._outcomes: dict[int, Outcome] = {}
 
     def solve(self) -> list[Outcome]:
-        problems = range(len(self._sizes))
-        self._solve_on_one_matrix([problem for problem in problems if self._sizes[problem] <= SMALL])
-        left = [problem for problem in problems if not (problem in self._outcomes and self._outcomes[problem].optimal)]
-        if left:
-            left.sort(key=lambda problem: -self._sizes[problem])
-            # A problem's budget never depends on the thread count, because what is cached affects the rounding.
-            budget = self._control.budget / min(len(left), 2)
-            need = 16 * self._sizes[left[0]] ** 2 if self._gram.cycles >= CACHE_FROM_CYCLES else 0
-            at_once = int(self._control.budget / min(budget, need + 2**24))
-            self._gram.team.each(lambda problem: self._solve_alone(problem, budget), left, at_once)
-        return [self._outcomes[problem] for problem in problems]
+        small = np.flatnonzero(self._sizes <= SMALL)
+        for batch in sorted(set(self._duals.batches[small].tolist())):
+            self._solve_small(small[self._duals.batches[small] == batch], self._control.max_steps)
+        problems, outcomes = range(len(self._sizes)), self._outcomes
+        if left := [problem for problem in problems if not (problem in outcomes and outcomes[problem].optimal)]:
+            self._solve_apart(sorted(left, key=lambda problem: -self._sizes[problem]))
+        noise = gradient_noise(self._gram, self._duals.dual, self._beta, self._duals.spans[:, 0]).tolist()
+        return [outcomes[problem]._replace(noise=noise[problem]) for problem in problems]
 
-    def _solve_on_one_matrix(self, problems: list[int]) -> None:
-        """If these small problems overlap enough, as the pairs of many classes do, compute each value once for all."""
-        gram, control = self._gram, self._control
-        entries = sum(self._sizes[problem] ** 2 for problem in problems)
-        if not gram.size**2 <= min(entries, control.budget / 16):
-            return
-        matrix = gram.block(np.arange(gram.size), np.float64)
-        for part in slices(len(problems), _SMALL_CYCLES * entries / len(problems)):
-            chosen = problems[part]
-            allowance = 0 if control.limit_reached(0) else control.max_steps
-            spans, tolerances = self._spans[chosen], self._tolerances[chosen]
-            outcomes = solve_small(matrix, self._dual, self._beta, spans, tolerances, allowance, gram.team)
-            for problem, outcome in zip(chosen, outcomes, strict=True):
-                self._outcomes[problem] = outcome
-                if outcome.optimal:
-                    control.report(1.0, problem)
+    def _solve_small(self, problems: np.ndarray, max_steps: int) -> None:
+        """Solve small problems on one matrix, so that each kernel value is computed once for all of them."""
+        gram, (dual, spans, tolerances, _) = self._gram, self._duals
+        wanted = np.zeros(gram.size, np.bool_)
+        for start, stop in spans[problems].tolist():
+            wanted[dual.rows[start:stop]] = True
+        matrix, places = gram.block(np.flatnonzero(wanted), np.float64), np.cumsum(wanted) - 1
+        aim = _POLISH if len(self._beta) <= _POLISH_UP_TO else 1.0
+        for part in slices(len(problems), _SMALL_CYCLES * int(self._sizes[problems].max()) ** 2):
+            chosen, steps = problems[part], 0 if self._control.limit_reached(0) else max_steps
+            goals = (tolerances[chosen], aim, steps)
+            outcomes = solve_small(matrix, places, dual, self._beta, spans[chosen], *goals, gram.team)
+            for problem, outcome in zip(chosen.tolist(), outcomes, strict=True):
+                self._record(problem, outcome)
 
-    def _solve_alone(self, problem: int, budget: float) -> None:
-        variables, tolerance = slice(*self._spans[problem]), float(self._tolerances[problem])
-        dual, beta, small = self._dual.part(variables), self._beta[variables], self._sizes[problem] <= SMALL
-        outcome = self._outcomes.get(problem)
+    def _solve_apart(self, problems: list[int]) -> None:
+        """Solve problems side by side, largest first, with as many at once as the memory budget allows."""
+        total = max(self._control.budget - self._gram.overhead, self._control.budget / 8)
+        # A problem's share never depends on the thread count, because what is cached affects the rounding.
+        budget = total / min(len(problems), 2)
+        cache = 8 * int(self._sizes[problems[0]]) ** 2 if self._gram.cycles >= CACHE_FROM_CYCLES else 0
+        at_once = int(total / min(budget, cache + _WORKING_BYTES))
+        self._gram.team.each(lambda problem: self._decompose(problem, budget), problems, at_once)
 
-        def go_on(stage: Callable[[Control], Outcome]) -> Outcome:
-            steps, seconds = (outcome.steps, outcome.seconds) if outcome else (0, 0.0)
-            later = stage(
-                replace(self._control, budget=budget, max_steps=self._control.max_steps - steps, part=problem)
-            )
-            return later._replace(steps=steps + later.steps, seconds=seconds + later.seconds)
+    def _decompose(self, problem: int, budget: float) -> None:
+        variables, small = slice(*self._duals.spans[problem]), bool(self._sizes[problem] <= SMALL)
+        part = self._control.part + problem
+        control = replace(self._control, budget=budget, max_steps=self._steps_left(problem), part=part)
+        dual, tolerance = self._duals.dual.part(variables), float(self._duals.tolerances[problem])
+        self._record(
+            problem, Decomposition(self._gram, dual, self._beta[variables], tolerance, control).solve(not small)
+        )
+        if small and self._outcomes[problem].optimal:
+            self._solve_small(np.array([problem]), self._steps_left(problem))
 
-        def polish(control: Control) -> Outcome:
-            block, local = self._gram.block(dual.rows, np.float64), dual._replace(rows=np.arange(len(beta)))
-            allowance = 0 if control.limit_reached(0) else control.max_steps
-            spans = np.array([[0, len(beta)]])
-            return solve_small(block, local, beta, spans, np.array([tolerance]), allowance, self._gram.team)[0]
+    def _steps_left(self, problem: int) -> int:
+        return self._control.max_steps - (self._outcomes[problem].steps if problem in self._outcomes else 0)
 
-        def decompose(control: Control) -> Outcome:
-            return Decomposition(self._gram, dual, beta, tolerance, control).solve(single_first=not small)
-
-        if small and outcome is None:
-            outcome = go_on(polish)
-        if outcome is None or not outcome.optimal:
-            outcome = go_on(decompose)
-            if small and outcome.optimal:
-                outcome = go_on(polish)
+    def _record(self, problem: int, outcome: Outcome) -> None:
+        if earlier := self._outcomes.get(problem):
+            outcome = outcome._replace(steps=earlier.steps + outcome.steps, seconds=earlier.seconds + outcome.seconds)
         self._outcomes[problem] = outcome
-        self._control.report(1.0, problem)
+        if self._control.on_progress and outcome.optimal:
+            self._control.on_progress(self._control.part + problem, 1.0)

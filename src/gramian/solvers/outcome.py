@@ -18,14 +18,19 @@ class Outcome(NamedTuple):
     seconds: float
     stop: Status = Status.STALLED
     """The status, unless the answer is within the tolerance all the same."""
+    noise: float = 0.0
+    """The rounding error of a float64 gradient, below which no violation can be seen."""
 
     @property
     def optimal(self) -> bool:
-        return self.violation <= self.tolerance and math.isfinite(self.objective)
+        return (
+            self.tolerance > 0 and max(self.violation, self.noise) <= self.tolerance and math.isfinite(self.objective)
+        )
 
     def certificate(self, definite: bool) -> Certificate:
         gap = self.gap if definite else math.nan
         status = Status.OPTIMAL if self.optimal else self.stop
+        residual = max(self.violation, self.noise)
         return Certificate(
-            status, self.objective + gap, self.objective, gap, self.violation, self.tolerance, self.steps, self.seconds
+            status, self.objective + gap, self.objective, gap, residual, self.tolerance, self.steps, self.seconds
         )

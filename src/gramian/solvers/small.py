@@ -1,4 +1,4 @@
-"""Small duals, many to a compiled call: each is one working set, solved in float64 and polished."""
+"""Small duals, many to a compiled call: each is one working set, solved in float64."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,6 @@ from gramian.solvers.block import Space, improve, space_for
 from gramian.solvers.dual import TARGET, Dual, objective_and_gap, survey
 from gramian.solvers.outcome import Outcome
 
-_POLISH = 1e-9  # Share of the tolerance to aim for.
 _STEP_DOWN = 1e-4
 _STEPS, _STEPS_PER_VARIABLE = 2000, 40  # A problem that needs more is handed back unfinished.
 _ROUNDS = 40
@@ -22,21 +21,27 @@ _ROUNDS = 40
 
 def solve_small(
     matrix: np.ndarray,
+    places: np.ndarray,
     dual: Dual,
     beta: np.ndarray,
     spans: np.ndarray,
     tolerances: np.ndarray,
+    aim: float,
     max_steps: int,
     team: Team,
 ) -> Sequence[Outcome]:
-    """Improve the problems at `spans` (start, stop) of `dual`, whose rows refer to the symmetric `matrix`."""
+    """Improve the problems at `spans` of `dual` until they are within the share `aim` of their tolerances.
+
+    `places` says where each of the dual's rows lies in the symmetric `matrix`.
+    """
     start, sizes = time.perf_counter(), (spans[:, 1] - spans[:, 0]).tolist()
     largest, reports = max(sizes), np.empty((len(spans), 8))
 
     def job(tickets: np.ndarray) -> int:
         room = team.workspace.get("small", (largest + 2) * padded(largest), np.float64).reshape(largest + 2, -1)
         space, every = space_for(team.workspace, largest, np.float64), np.arange(largest)
-        return _solve_each(matrix, dual, beta, spans, tolerances, max_steps, reports, every, room, space, tickets)
+        problems = (matrix, places, dual, beta, spans, tolerances, aim, max_steps)
+        return _solve_each(*problems, reports, every, room, space, tickets)
 
     team.share(job, 10 * sum(size * size for size in sizes) if len(spans) > 1 else 0)
     seconds = (time.perf_counter() - start) / len(spans)
@@ -49,10 +54,12 @@ def solve_small(
 @compiled
 def _solve_each(
     matrix: np.ndarray,
+    places: np.ndarray,
     duals: Dual,
     betas: np.ndarray,
     spans: np.ndarray,
     tolerances: np.ndarray,
+    aim: float,
     max_steps: int,
     reports: np.ndarray,
     every: np.ndarray,
@@ -66,9 +73,12 @@ def _solve_each(
         dual = Dual(duals.rows[start:stop], duals.table[start:stop], duals.epsilon, duals.groups, duals.relative_to)
         beta, count = betas[start:stop], stop - start
         gradient, moves, block = room[0, :count], room[1], room[2:]
+        columns = space.integers
+        for j in range(count):
+            columns[j] = places[dual.rows[j]]
         for i in range(count):
             for j in range(count):
-                block[i, j] = item(matrix, dual.rows[i] * matrix.shape[1] + item(dual.rows, j))
+                block[i, j] = item(matrix, columns[i] * matrix.shape[1] + item(columns, j))
             for j in range(count, block.shape[1]):
                 block[i, j] = 0.0
 
@@ -78,9 +88,9 @@ def _solve_each(
             state = survey(dual, beta, gradient)
             tolerance = tolerances[problem] * state.unit
             at_rounding = previous / 2 < state.violation <= 1e-3 * tolerance
-            if state.violation <= _POLISH * tolerance or at_rounding or steps >= allowance or rounds_left == 0:
+            if state.violation <= aim * tolerance or at_rounding or steps >= allowance or rounds_left == 0:
                 break
-            goal, previous = max(_STEP_DOWN * state.violation, _POLISH * tolerance / 2), state.violation
+            goal, previous = max(_STEP_DOWN * state.violation, 0.9 * aim * tolerance), state.violation
             steps += improve(
                 dual, beta, gradient, state.level, every[:count], block, goal, allowance - steps, moves, space
             )
