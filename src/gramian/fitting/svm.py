@@ -48,7 +48,7 @@ def fit_svm(
     origin, copies = origin_of(gram), _copies(kernel, data, kept)
     weights = copies.add_up(data.weights[None, kept])[0]
     sample = Sample(rows[copies.firsts], data.y[kept[copies.firsts]], weights, data.classes)
-    if data.classes > 2:
+    if data.classes > 2 and len(weights) > SMALL:
         gram = ClassGram(gram, sample.rows, sample.y, control.budget / 4)
     warm = None
     if previous is not None and len(previous.class_counts) == data.classes:
