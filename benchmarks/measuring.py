@@ -28,6 +28,17 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def best_of(function: Callable[[], Any], tries: int = 5, within: float = 3.0) -> tuple[float, float, Any]:
+    """The least time of a few tries, the peak memory, and the result."""
+    times, peaks = [], []
+    while len(times) < tries and sum(times) < within:
+        time.sleep(0.2 if not times or times[-1] > 0.01 else 0)  # Lets idle BLAS threads stop spinning.
+        peak, (seconds, result) = with_peak_memory(lambda: timed(function))
+        peaks.append(peak)
+        times.append(seconds)
+    return min(times), max(peaks), result
+
+
 def with_peak_memory(function: Callable[[], Any]) -> tuple[float, Any]:
     """The most resident bytes above those in use at the start, and the result. NaN without Linux's counters."""
     try:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+import gramian
 from benchmarks import workloads
 from benchmarks.kkt import kkt_violation
 from benchmarks.measuring import geometric_mean, in_child, print_header, print_row, timed, with_peak_memory
@@ -18,6 +19,7 @@ TOL = 1e-3
 _PEER_SCORE_SLACK = 0.002
 _REPEAT_FOR = 5.0  # Seconds after which a contender gets no further try.
 _TRIES = 5
+_NUMPY_CHECK_UP_TO = 1e10  # Kernel values. Past that it takes minutes, and gramian.verify does the check.
 _DENSE_LIMIT = 1e8  # Values that a sparse set may have if a peer is to try it dense.
 
 
@@ -75,8 +77,11 @@ def run(contender: Contender, name: str, folder: Path | None) -> Run:
         predictions.append(timed(lambda model=model: model.predict(X_test))[0])
     if workload.estimator == "SVC":
         model.set_params(break_ties=False)
-    on_bound = 1e-12 if contender == OURS else 1e-6
-    violation = kkt_violation(model, data.X, data.y, on_bound=on_bound, metric="rbf", gamma=model.gamma)
+    if contender == OURS and len(data.y) * len(model.support_) > _NUMPY_CHECK_UP_TO:
+        violation = gramian.verify(model, data.X, data.y).kkt_residual
+    else:
+        on_bound = 1e-12 if contender == OURS else 1e-6
+        violation = kkt_violation(model, data.X, data.y, on_bound=on_bound, metric="rbf", gamma=model.gamma)
     score = model.score(X_test, data.y_test)
     return Run(contender.label, min(fits), min(predictions), memory, score, violation, len(data.y_test))
 

@@ -39,6 +39,14 @@ REAL = {
     "pol": Workload("SVR", {"C": 3, "gamma": 0.2, "epsilon": 0.05}),
     "kin40k": Workload("SVR", {"C": 3, "gamma": 0.2, "epsilon": 0.1}),
 }
+REAL_RIDGE = {
+    "cpusmall": {"alpha": 0.01, "gamma": 0.02},
+    "pol": {"alpha": 0.1, "gamma": 0.2},
+    "elevators": {"alpha": 0.1, "gamma": 0.02},
+    "cal_housing": {"alpha": 0.1, "gamma": 0.3},
+    "kin40k": {"alpha": 0.01, "gamma": 0.2},
+    "protein": {"alpha": 0.1, "gamma": 1},
+}
 _PUBLISHED_SPARSE = {"a9a", "w8a", "pcmac"}
 _ALREADY_SCALED = {"a9a", "w8a", "ijcnn1", "skin", "usps"}
 
@@ -79,12 +87,18 @@ LARGE = {
     "waves-500k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*_waves(r, 625_000, 20, 0.3))),
     "clusters-60k": Workload("SVC", {"C": 10, "gamma": 0.002}, lambda r: _clusters(r, 75_000, 300, 2)),
 }
+GENERATED_RIDGE = {"surface": {"alpha": 0.1, "gamma": 0.1}}
+LARGE_RIDGE = {"surface-20k": {"alpha": 0.1, "gamma": 0.1}, "surface-200k": {"alpha": 0.1, "gamma": 0.1}}
 ALL = REAL | GENERATED | LARGE
+_GENERATORS = {name: workload.generate for name, workload in ALL.items()} | {
+    "surface-20k": lambda r: _waves(r, 25_000, 6, 0.2),
+    "surface-200k": lambda r: _waves(r, 250_000, 6, 0.2),
+}
 
 
 def load(name: str, folder: Path | None) -> Split:
     """Scaled float64 data, in CSR where it is published sparse. `folder` holds `sets/NAME.npz`."""
-    if generate := ALL[name].generate:
+    if generate := _GENERATORS.get(name):
         X, y = generate(np.random.default_rng(0))
         count = len(y) * 4 // 5
         return Split(X[:count], y[:count], X[count:], y[count:])
@@ -97,7 +111,7 @@ def load(name: str, folder: Path | None) -> Split:
         X /= np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-12)
     elif name not in _ALREADY_SCALED:
         X = _standardised(X, count)
-    y = y.astype(int) if REAL[name].estimator == "SVC" else _standardised(y, count)
+    y = y.astype(int) if name in REAL and REAL[name].estimator == "SVC" else _standardised(y, count)
     X = sp.csr_matrix(X) if name in _PUBLISHED_SPARSE else np.ascontiguousarray(X)
     return Split(X[:count], y[:count], X[count:], y[count:])
 

@@ -7,13 +7,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gramian.models.kernel_ridge import KernelRidge, KernelRidgeClassifier, KernelRidgeCV
+    from gramian.models.linear import LinearRegression, Ridge
+    from gramian.models.ridge_search import RidgeCV
     from gramian.models.svm_classifiers import SVC, NuSVC
     from gramian.models.svm_outliers import OneClassSVM
     from gramian.models.svm_regressors import SVR, NuSVR
     from gramian.models.verification import verify
     from gramian.solvers.certificate import Certificate, Status
 
-__all__ = ["SVC", "SVR", "Certificate", "NuSVC", "NuSVR", "OneClassSVM", "Status", "verify"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "Certificate",
+    "KernelRidge",
+    "KernelRidgeCV",
+    "KernelRidgeClassifier",
+    "LinearRegression",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "Ridge",
+    "RidgeCV",
+    "Status",
+    "verify",
+]
 
 _HOMES = {
     "SVC": "models.svm_classifiers",
@@ -21,6 +39,12 @@ _HOMES = {
     "SVR": "models.svm_regressors",
     "NuSVR": "models.svm_regressors",
     "OneClassSVM": "models.svm_outliers",
+    "LinearRegression": "models.linear",
+    "Ridge": "models.linear",
+    "RidgeCV": "models.ridge_search",
+    "KernelRidge": "models.kernel_ridge",
+    "KernelRidgeCV": "models.kernel_ridge",
+    "KernelRidgeClassifier": "models.kernel_ridge",
     "verify": "models.verification",
     "Certificate": "solvers.certificate",
     "Status": "solvers.certificate",

@@ -39,19 +39,23 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: Any) -> Function:
     """Compile a function that only compiled code may call."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    dispatcher = numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options)(function)
+    # Numba would compile it once more for each argument that starts as a constant, such as a counter at 0.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template(tuple(map(numba.types.unliteral, kinds)), named)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
     """A helper that is merged into its callers, so that its vectors stay in registers."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True, fastmath=False)(function))
+    return helper(function, forceinline=True, fastmath=False)
 
 
 def reduction(function: Function) -> Function:
     """A helper whose sums may be reordered, so that they vectorise."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, fastmath=_SUMS_IN_ANY_ORDER)(function))
+    return helper(function, fastmath=_SUMS_IN_ANY_ORDER)
 
 
 @functools.cache

@@ -66,7 +66,8 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, l
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
     kind = operands[0].type
-    suffix = f"v{kind.count}f{32 if kind.element == ir.FloatType() else 64}"
+    vector = isinstance(kind, ir.VectorType)
+    suffix = f"v{kind.count}f{32 if kind.element == ir.FloatType() else 64}" if vector else "f64"
     signature = ir.FunctionType(kind, [kind] * len(operands))
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), operands)
 
@@ -101,6 +102,18 @@ def load(_: Any, array: Any, position: Any, span: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def load_doubles(_: Any, array: Any, position: Any, like: Any, span: Any) -> Any:
+    """A float64 vector, from an array of either precision, with as many lanes as `span` bytes of `like` have."""
+    vector = Vector(types.float64, Vector.spanning(like, span).lanes)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        loaded = builder.load(_address(context, builder, array, args[0], args[1], vector.lanes), align=4)
+        return builder.fpext(loaded, context.get_value_type(vector))
+
+    return vector(array, types.intp, like, span), emit
+
+
+@intrinsic(prefer_literal=True)
 def filled(_: Any, array: Any, value: Any, span: Any) -> Any:
     """A vector of the array's type with one value in every lane."""
     vector = Vector.spanning(array, span)
@@ -111,10 +124,13 @@ def filled(_: Any, array: Any, value: Any, span: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, args[0], args[1], vector.lanes), align=4)
+    """Write a vector, rounded to the array's precision."""
 
-    return (types.void(array, types.intp, vector), emit) if array.dtype == vector.dtype else None
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        rounded = builder.fptrunc(args[2], context.get_value_type(Vector(array.dtype, vector.lanes)))
+        builder.store(rounded, _address(context, builder, array, args[0], args[1], vector.lanes), align=4)
+
+    return types.void(array, types.intp, vector), emit
 
 
 @intrinsic
@@ -175,6 +191,10 @@ def fma(a: Any, b: Any, c: Any) -> Any:
     """a * b + c, in one instruction where the host has it."""
 
 
+def product_error(a: Any, b: Any) -> Any:
+    """Exactly what rounding takes from a * b, for vectors or for float64 scalars."""
+
+
 def pick(a: Any, b: Any, if_greater: Any, otherwise: Any) -> Any:
     """`if_greater` in the lanes where a > b, and `otherwise` in the rest."""
 
@@ -189,6 +209,10 @@ def exp2(power: Any) -> Any:
 
 def _pick(builder: Any, a: Any, b: Any, if_greater: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), if_greater, otherwise)
+
+
+def _product_error(builder: Any, a: Any, b: Any) -> Any:
+    return _call(builder, "fma", a, b, builder.fneg(builder.fmul(a, b)))
 
 
 def _exp2_series(degree: int) -> list[float]:
@@ -228,6 +252,8 @@ _lanewise(operator.mul, lambda a, b: _result(a, b), 2, ir.IRBuilder.fmul)
 _lanewise(operator.truediv, lambda a, b: _result(a, b), 2, ir.IRBuilder.fdiv)
 _lanewise(maximum, lambda a, b: _result(a, b), 2, lambda builder, a, b: _pick(builder, a, b, a, b))
 _lanewise(fma, lambda a, b, c: _result(a, b, c), 3, lambda builder, *abc: _call(builder, "fmuladd", *abc))
+_lanewise(product_error, lambda a, b: _result(a, b) or types.float64, 2, _product_error)
+lower_builtin(product_error, types.float64, types.float64)(lambda _, builder, __, args: _product_error(builder, *args))
 _lanewise(pick, lambda a, b, c, d: _result(a, b, c, d), 4, _pick)
 
 
@@ -241,15 +267,19 @@ def lane_numbers(_: Any, vector: Any) -> Any:
     return vector(vector), lambda context, *_: ir.Constant(context.get_value_type(vector), numbers)
 
 
-@intrinsic
-def largest(_: Any, vector: Any) -> Any:
-    """The greatest lane."""
+def _across_lanes(combine: Callable[..., Any]) -> Any:
+    def reduce(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            value = args[0]
+            while (half := value.type.count // 2) > 0:
+                halves = (_shuffle(builder, value, value, list(range(at, at + half))) for at in (0, half))
+                value = combine(builder, *halves)
+            return builder.extract_element(value, _INT32(0))
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) > 0:
-            low, high = (_shuffle(builder, value, value, list(range(at, at + half))) for at in (0, half))
-            value = _pick(builder, low, high, low, high)
-        return builder.extract_element(value, _INT32(0))
+        return vector.dtype(vector), emit
 
-    return vector.dtype(vector), emit
+    return intrinsic(reduce)
+
+
+largest = _across_lanes(lambda builder, a, b: _pick(builder, a, b, a, b))
+lane_sum = _across_lanes(ir.IRBuilder.fadd)

@@ -13,10 +13,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gramian.compute.blas import single_threaded_blas
 from gramian.compute.memory import Workspace
 from gramian.compute.tickets import await_pieces, new_tickets
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 WORTH_SHARING = 200_000
 """Processor cycles below which a job ends before a second thread has woken."""
@@ -110,6 +112,15 @@ class Team:
         with change:
             self._guarded(change.wait_for, lambda: not self._mapping)
         self.check()
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The results of `work`, in order. BLAS calls inside it stay on the thread that makes them."""
+        if len(items) == 1 or threading.get_ident() in self._mapping:
+            return [work(item) for item in items]
+        results: dict[int, Result] = {}
+        with single_threaded_blas():
+            self.each(lambda k: results.update({k: work(items[k])}), range(len(items)), self.size)
+        return [results[k] for k in range(len(items))]
 
     def _guarded(self, function: Callable[..., Any], *args: Any) -> None:
         try:

@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from gramian.compute.threads import Team
 from gramian.fitting.grams import origin_of, training_gram
@@ -13,6 +12,7 @@ from gramian.fitting.problems import Sample
 from gramian.fitting.svm import Data
 from gramian.kernels.functions import Kernel
 from gramian.kernels.gram import Gram
+from gramian.kernels.matrices import equal_matrices
 from gramian.solvers.certificate import Certificate, Status
 from gramian.solvers.dual import GROUP, LOWER, UPPER, Dual, objective_and_gap, onto_bounds, survey
 from gramian.solvers.outcome import Outcome
@@ -33,7 +33,8 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
     lines, intercepts, origin = machine.variables(len(data.y)), machine.intercepts, origin_of(gram)
     if machine.hyperplanes is not None and origin is not None:
         intercepts = intercepts + machine.hyperplanes @ origin
-    belongs = not lines[:, data.weights == 0].any() and _holds_own_rows(machine, data)
+    own_rows = not isinstance(machine.kernel, Kernel) or equal_matrices(data.X[machine.support], machine.vectors)
+    belongs = own_rows and not lines[:, data.weights == 0].any()
     failure = Status.STALLED if machine.certificate.status == Status.OPTIMAL else machine.certificate.status
 
     parts, sample = [], Sample(rows, data.y[kept], data.weights[kept], data.classes)
@@ -72,12 +73,3 @@ def _feasible(dual: Dual, beta: np.ndarray, totals: np.ndarray) -> bool:
     sums = np.bincount(dual.table[:, GROUP].astype(np.intp), beta, 2)
     bounded = ((dual.table[:, LOWER] <= beta) & (beta <= dual.table[:, UPPER])).all()
     return bool(bounded and (np.abs(sums - totals) <= _SLACK * np.abs(beta).sum()).all())
-
-
-def _holds_own_rows(machine: Machine, data: Data) -> bool:
-    if not isinstance(machine.kernel, Kernel):
-        return True
-    given, held = data.X[machine.support], machine.vectors
-    if sp.issparse(given) or sp.issparse(held):
-        return not (sp.csr_array(given) != sp.csr_array(held)).nnz
-    return np.array_equal(given, held)

@@ -30,6 +30,13 @@ def training_gram(
     return blocks, np.arange(len(rows))
 
 
+def new_rows_gram(kernel: AnyKernel, vectors: Any, X: Any, team: Team) -> Gram:
+    """The kernel between a model's vectors, which for a named kernel are `Sources`, and the rows of X."""
+    if isinstance(kernel, Kernel):
+        return vectors.gram(team, X)
+    return PrecomputedGram(X, team) if isinstance(kernel, str) else CallableGram(kernel, vectors, X)
+
+
 def origin_of(gram: Gram) -> np.ndarray | None:
     """The point that a named kernel's rows were centred on, if any."""
     return gram.frame.origin if isinstance(gram, FusedGram) else None

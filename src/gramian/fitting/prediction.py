@@ -9,12 +9,13 @@ import scipy.sparse as sp
 
 from gramian.compute.threads import Team
 from gramian.fitting.duplicates import Copies
+from gramian.fitting.grams import new_rows_gram
 from gramian.fitting.machine import Machine, routes_for
 from gramian.fitting.voting import Tally, tally
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Gram, slices
-from gramian.kernels.stored import CallableGram, PrecomputedGram, count_rows, take_rows
+from gramian.kernels.stored import count_rows, take_rows
 
 _CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at once.
 _SIGNS_IN_SINGLE_FROM = 200_000  # Kernel values, below which the check costs more than float32 saves.
@@ -95,10 +96,11 @@ class Predictor:
         return np.ascontiguousarray(results[0]) if len(results) == 1 else np.concatenate(results)
 
     def _gram(self, X: Any, team: Team) -> Gram | None:
-        kernel = self.machine.kernel
-        if isinstance(kernel, Kernel):
-            return None if self._points is None else self._points.gram(team, X)
-        return PrecomputedGram(X, team) if isinstance(kernel, str) else CallableGram(kernel, self.machine.vectors, X)
+        """None if no kernel values are needed."""
+        machine = self.machine
+        if machine.hyperplanes is not None or not len(machine.support):
+            return None
+        return new_rows_gram(machine.kernel, self._points or machine.vectors, X, team)
 
     def _decide(
         self, X: Any, gram: Gram | None, precision: type = np.float64, rows: np.ndarray | None = None

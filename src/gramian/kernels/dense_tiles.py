@@ -3,18 +3,16 @@
 import numpy as np
 
 from gramian.compute.jit import helper
-from gramian.compute.simd import REGISTER, REGISTER_COUNT, SQUARE, filled, fma, item, lanes, load, store, transpose
+from gramian.compute.microkernel import STRIP, six_by_strip
+from gramian.compute.simd import SQUARE, filled, item, lanes, load, store, transpose
 from gramian.kernels.functions import add_gap
 from gramian.kernels.layout import PANEL, Layout
-
-# Bytes of targets whose sums against six sources fill three quarters of the registers.
-_STRIP = max(64, REGISTER * REGISTER_COUNT // 8)
 
 
 @helper
 def pack_dense(points: Layout, targets: np.ndarray, starts: np.ndarray, panel: np.ndarray) -> None:
     """Lay the targets out as [strip][feature][lane], repeating the last to fill its strip."""
-    values, width, strip = points.values, points.width, lanes(panel, _STRIP)
+    values, width, strip = points.values, points.width, lanes(panel, STRIP)
     count = (len(targets) + strip - 1) & -strip
     for lane in range(count):
         starts[lane] = item(targets, min(lane, len(targets) - 1)) * width
@@ -33,28 +31,21 @@ def dense_dots(
 ) -> None:
     """Fill the tile with dot products plus both points' own terms, which are added last to keep digits."""
     values, terms, width, last = points.values, points.own_terms, points.width, len(sources) - 1
-    strip, row = lanes(tile, _STRIP), lanes(tile, PANEL)
+    strip, row = lanes(tile, STRIP), lanes(tile, PANEL)
     for lane in range(0, count, strip):
         for j in range(0, last + 1, 6):
             a, b, c = item(sources, j), item(sources, min(j + 1, last)), item(sources, min(j + 2, last))
             d, e = item(sources, min(j + 3, last)), item(sources, min(j + 4, last))
             f = item(sources, min(j + 5, last))
-            sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = filled(tile, 0.0, _STRIP)
-            for k in range(width):
-                targets = load(panel, lane * width + k * strip, _STRIP)
-                sum_a = fma(targets, item(values, a * width + k), sum_a)
-                sum_b = fma(targets, item(values, b * width + k), sum_b)
-                sum_c = fma(targets, item(values, c * width + k), sum_c)
-                sum_d = fma(targets, item(values, d * width + k), sum_d)
-                sum_e = fma(targets, item(values, e * width + k), sum_e)
-                sum_f = fma(targets, item(values, f * width + k), sum_f)
-            at, theirs = j * row + lane, load(own, lane, _STRIP)
-            store(tile, at, sum_a + (theirs + item(terms, a)))
-            store(tile, at + row, sum_b + (theirs + item(terms, b)))
-            store(tile, at + 2 * row, sum_c + (theirs + item(terms, c)))
-            store(tile, at + 3 * row, sum_d + (theirs + item(terms, d)))
-            store(tile, at + 4 * row, sum_e + (theirs + item(terms, e)))
-            store(tile, at + 5 * row, sum_f + (theirs + item(terms, f)))
+            starts = (a * width, b * width, c * width, d * width, e * width, f * width)
+            sums = six_by_strip(panel, lane * width, values, starts, 1, width)
+            at, theirs = j * row + lane, load(own, lane, STRIP)
+            store(tile, at, sums[0] + (theirs + item(terms, a)))
+            store(tile, at + row, sums[1] + (theirs + item(terms, b)))
+            store(tile, at + 2 * row, sums[2] + (theirs + item(terms, c)))
+            store(tile, at + 3 * row, sums[3] + (theirs + item(terms, d)))
+            store(tile, at + 4 * row, sums[4] + (theirs + item(terms, e)))
+            store(tile, at + 5 * row, sums[5] + (theirs + item(terms, f)))
 
 
 @helper
@@ -63,13 +54,13 @@ def dense_gaps(
 ) -> None:
     """Fill the tile with distances found from differences."""
     values, width, last = points.values, points.width, len(sources) - 1
-    strip, row = lanes(tile, _STRIP), lanes(tile, PANEL)
+    strip, row = lanes(tile, STRIP), lanes(tile, PANEL)
     for lane in range(0, count, strip):
         for j in range(0, last + 1, 3):
             a, b, c = item(sources, j), item(sources, min(j + 1, last)), item(sources, min(j + 2, last))
-            sum_a = sum_b = sum_c = filled(tile, 0.0, _STRIP)
+            sum_a = sum_b = sum_c = filled(tile, 0.0, STRIP)
             for k in range(width):
-                targets = load(panel, lane * width + k * strip, _STRIP)
+                targets = load(panel, lane * width + k * strip, STRIP)
                 sum_a = add_gap(measure, sum_a, targets, item(values, a * width + k))
                 sum_b = add_gap(measure, sum_b, targets, item(values, b * width + k))
                 sum_c = add_gap(measure, sum_c, targets, item(values, c * width + k))

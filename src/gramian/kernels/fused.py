@@ -9,11 +9,12 @@ from gramian.compute.simd import REGISTER
 from gramian.compute.threads import Team
 from gramian.kernels.functions import DOT, Kernel, magnitudes, sensitivities
 from gramian.kernels.gram import Gram, Routes, slices
-from gramian.kernels.layout import TILE
+from gramian.kernels.layout import PANEL, TILE
 from gramian.kernels.points import Frame, Matrix, Points
 from gramian.kernels.tiles import sweep, workspace_for
 
 _CURVE_OPERATIONS = 10
+_MIRRORED_SIDES = 4  # With more rows of weights, summing across lanes costs more than symmetry saves.
 _SINGLE_BELOW = 1e15  # Squares of larger numbers, and of their inverses, come near the ends of float32's range.
 _LARGEST = 1e300
 _DIRECT = Routes(np.array([2**62]), np.zeros((1, 1), np.intp), 1)
@@ -75,11 +76,15 @@ class FusedGram(Gram):
 
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
         sides = weights[None] if weights.ndim == 1 else weights
+        symmetric = sources is targets and self._targets is self._sources.points and len(sides) <= _MIRRORED_SIDES
         routes = _DIRECT if len(sides) == 1 else Routes(_DIRECT.ends, np.arange(len(sides))[None], len(sides))
         sums = np.zeros((len(sides), padded(len(targets))))
-        for part in slices(len(sources), len(targets) * self.cycles, TILE):
-            working: np.ndarray = np.array(sides[:, part], precision, order="C")
-            self._sweep(sources[part], targets, working, routes, sums, _NOTHING[precision])
+        if symmetric:
+            self._add_by_symmetry(sides, sources, routes, sums, precision)
+        else:
+            for part in slices(len(sources), len(targets) * (self.cycles + len(sides) / 16), TILE):
+                working: np.ndarray = np.array(sides[:, part], precision, order="C")
+                self._sweep(sources[part], targets, working, routes, sums, _NOTHING[precision])
         return sums[0 if weights.ndim == 1 else slice(None), : len(targets)]
 
     def routed_product(
@@ -88,6 +93,18 @@ class FusedGram(Gram):
         sums = np.zeros((routes.total, padded(len(targets))))
         self._sweep(sources, targets, np.ascontiguousarray(weights, precision), routes, sums, _NOTHING[precision])
         return sums[:, : len(targets)]
+
+    def _add_by_symmetry(
+        self, sides: np.ndarray, rows: np.ndarray, routes: Routes, sums: np.ndarray, precision: type
+    ) -> None:
+        weights: np.ndarray = np.zeros(sums.shape, precision)
+        weights[:, : len(rows)] = sides
+        rows = np.resize(rows, sums.shape[1])  # Whole panels, made up with rows of weight 0.
+        for part in slices(len(rows), len(rows) * self.cycles * len(sides), 512):
+            known, panels = rows[: part.stop], len(rows[part]) * weights.itemsize // PANEL
+            mirrored: np.ndarray = np.zeros((len(sides) * panels, len(known)), precision)
+            self._sweep(known, known, weights, routes, sums, mirrored, part.start)
+            sums[:, : len(known)] += mirrored.reshape(len(sides), panels, -1).sum(axis=1, dtype=float)
 
     def _sweep(
         self,

@@ -27,6 +27,12 @@ def centred(X: Matrix, origin: np.ndarray | None) -> Matrix:
     return X - (sp.csr_array(origin[None])[np.zeros(X.shape[0], np.intp)] if sp.issparse(X) else origin)
 
 
+def equal_matrices(first: Matrix, second: Matrix) -> bool:
+    if first.shape == second.shape and (sp.issparse(first) or sp.issparse(second)):
+        return not (sp.csr_array(first) != sp.csr_array(second)).nnz
+    return first.shape == second.shape and np.array_equal(first, second)
+
+
 def row_sums(X: Matrix, centre: float = 0.0) -> np.ndarray:
     """Over each row's stored values x, the sums of (x − centre)², of |x − centre| and of x − centre."""
     sums = np.empty((3, X.shape[0]))

@@ -34,17 +34,14 @@ class Frame:
         """Centre on the median if the model is `movable`: it keeps digits, and turns scaled one-hot columns sparse."""
         count, width = X.shape
         per_row = X.nnz / max(count, 1) if sp.issparse(X) else width
-        sample = X[:: 1 + count // int(np.clip(_SAMPLE_VALUES / (1 + per_row), 15, _SAMPLE_ROWS))]
+        sample = np.arange(0, count, 1 + count // int(min(max(_SAMPLE_VALUES / (1 + per_row), 15), _SAMPLE_ROWS)))
         if sp.issparse(X):
-            columns, counts = np.unique(sample.indices, return_counts=True)
-            columns = columns[2 * counts > sample.shape[0]]  # The others have median 0.
-            rest = sample.data[~np.isin(sample.indices, columns)]
-            head = _dense_columns(sample, columns)
+            columns, head, rest = _mostly_filled(X, sample)
         else:
-            columns, head, rest = np.arange(width), sample.astype(float), np.empty(0)
+            columns, head, rest = np.arange(width), X[sample].astype(float, copy=False), 0
 
         def suits_sparse(block: np.ndarray) -> bool:
-            stored = np.count_nonzero(block) + len(rest)
+            stored = np.count_nonzero(block) + rest
             large = width >= _SPARSE_FROM_WIDTH and count * width >= _SPARSE_FROM_SIZE
             return large and stored < _SPARSE_BELOW * len(block) * width
 
@@ -106,13 +103,18 @@ class Points:
         return self._layouts[precision]
 
 
-def _dense_columns(X: Matrix, columns: np.ndarray) -> np.ndarray:
-    """X[:, columns] for sorted columns. SciPy's own would take memory in proportion to the width."""
-    entries = X.tocoo()
-    wanted = np.isin(entries.col, columns)
-    block = np.zeros((X.shape[0], len(columns)))
-    block[entries.row[wanted], np.searchsorted(columns, entries.col[wanted])] = entries.data[wanted]
-    return block
+def _mostly_filled(X: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """In some rows: the columns whose median may not be 0, their values, and the number of values in the others."""
+    lengths = X.indptr[rows + 1] - X.indptr[rows]
+    stored = np.arange(lengths.sum()) + (X.indptr[rows + 1] - lengths.cumsum()).repeat(lengths)
+    indices, half = X.indices[stored], len(rows) // 2
+    ordered = np.sort(indices)
+    columns = np.unique(ordered[half:][ordered[half:] == ordered[: max(len(ordered) - half, 0)]])
+    places = np.searchsorted(columns, indices)
+    wanted = np.append(columns, -1)[places] == indices
+    block = np.zeros((len(rows), len(columns)))
+    block[np.arange(len(rows)).repeat(lengths)[wanted], places[wanted]] = X.data[stored[wanted]]
+    return columns, block, len(indices) - int(wanted.sum())
 
 
 def _compress(X: np.ndarray, origin: np.ndarray) -> Matrix:

@@ -8,7 +8,19 @@ import numpy as np
 
 from gramian.compute.jit import compiled, helper
 from gramian.compute.memory import Workspace
-from gramian.compute.simd import REGISTER, SQUARE, accumulate, filled, fma, item, lanes, load, store, transpose
+from gramian.compute.simd import (
+    REGISTER,
+    SQUARE,
+    accumulate,
+    filled,
+    fma,
+    item,
+    lane_sum,
+    lanes,
+    load,
+    store,
+    transpose,
+)
 from gramian.compute.tickets import claim, finish_and_claim
 from gramian.kernels.dense_tiles import dense_dots, dense_gaps, pack_dense
 from gramian.kernels.functions import DOT, MANHATTAN, Formula, curve
@@ -48,6 +60,7 @@ def sweep(
 
     The rows of either output are padded to whole panels. A `mirror_from` of 0 or more says that the sources are the
     targets, and that the square block is already known up to there: half of the rest is computed, and mirrored.
+    In a product, the mirrored half goes to `block`, which has a row of sums for each row of weights and each panel.
     """
     row, sparse, symmetric = lanes(block, PANEL), len(left.indptr) > 0, mirror_from >= 0
     panels = (len(targets) - max(mirror_from, 0) + row - 1) // row
@@ -87,6 +100,9 @@ def sweep(
             for side in range(len(weights)):
                 at = routes.outputs[group, side] * sums.shape[1] + first
                 _add_weighted(tile, len(streamed), weights, side * weights.shape[1] + start, sums, at)
+                if symmetric:
+                    back = block[side * panels + piece, start:]
+                    _sum_across(tile, min(len(streamed), first - start), weights[side, first:], back)
             if len(weights) == 0:
                 _write(tile, len(streamed), block, start, first, symmetric, short_list)
             start += len(streamed)
@@ -111,6 +127,13 @@ def _add_weighted(tile: np.ndarray, height: int, weights: np.ndarray, start: int
     for j in range(height):
         total = fma(load(tile, j * lanes(tile, PANEL), PANEL), item(weights, start + j), total)
     accumulate(sums, at, total)
+
+
+@helper
+def _sum_across(tile: np.ndarray, height: int, weights: np.ndarray, out: np.ndarray) -> None:
+    by_lane = load(weights, 0, PANEL)
+    for j in range(height):
+        out[j] = lane_sum(load(tile, j * lanes(tile, PANEL), PANEL) * by_lane)
 
 
 @helper

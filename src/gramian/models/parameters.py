@@ -31,16 +31,23 @@ def _word(value: Any, *words: str) -> bool:
     return isinstance(value, str) and value in words
 
 
+def _one_of(*words: str) -> _Rule:
+    return _Rule(lambda v: _word(v, *words), f"one of {', '.join(map(repr, words))}")
+
+
+def _kernels(*others: str) -> _Rule:
+    names = _one_of(*NAMES, *others)
+    return _Rule(lambda v: callable(v) or names.accepts(v), f"{names.description}, or a function")
+
+
+_NOT_NEGATIVE = _Rule(lambda v: _real(v) and 0 <= v < math.inf, "a number that is not negative")
 _FLAG = _Rule(_flag, "True or False")
 _POSITIVE = _Rule(lambda v: _real(v) and 0 < v < math.inf, "a positive number")
-_RULES = {
+RULES = {
     "C": _Rule(lambda v: _real(v) and v > 0, "a positive number, or inf for a hard margin"),
     "nu": _Rule(lambda v: _real(v) and 0 < v <= 1, "a number above 0 and at most 1"),
-    "epsilon": _Rule(lambda v: _real(v) and 0 <= v < math.inf, "a number that is not negative"),
-    "kernel": _Rule(
-        lambda v: callable(v) or _word(v, *NAMES, "precomputed"),
-        f"one of {', '.join(map(repr, NAMES))}, 'precomputed', or a function",
-    ),
+    "epsilon": _NOT_NEGATIVE,
+    "kernel": _kernels("precomputed"),
     "degree": _Rule(lambda v: _whole(v) and 0 <= v < 2**31, "a whole number that is not negative"),
     "gamma": _Rule(
         lambda v: _word(v, "scale", "auto") or (_real(v) and 0 <= v < math.inf),
@@ -52,6 +59,15 @@ _RULES = {
     "cache_size": _POSITIVE,
     "shrinking": _FLAG,
     "warm_start": _FLAG,
+    "fit_intercept": _FLAG,
+    "copy_X": _FLAG,
+    "store_cv_results": _FLAG,
+    "alpha_per_target": _FLAG,
+    "positive": _Rule(lambda v: _flag(v) and not v, "False: bounds on the coefficients are not supported"),
+    "solver": _one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
+    "gcv_mode": _Rule(lambda v: v is None or _word(v, "auto", "svd", "eigen"), "'auto', 'svd', 'eigen' or None"),
+    "validation": _one_of("auto", "leave_one_out", "split"),
+    "kernel_params": _Rule(lambda v: v is None or isinstance(v, dict), "a dict or None"),
     "verbose": _Rule(lambda v: _flag(v) or (_whole(v) and v >= 0), "True, False or a whole number"),
     "max_iter": _Rule(lambda v: _whole(v) and v >= -1, "a whole number, or -1 for no limit"),
     "max_time": _Rule(lambda v: v is None or (_real(v) and v > 0), "a positive number of seconds, or None"),
@@ -59,7 +75,7 @@ _RULES = {
     "class_weight": _Rule(
         lambda v: v is None or isinstance(v, dict) or _word(v, "balanced"), "a dict, 'balanced' or None"
     ),
-    "decision_function_shape": _Rule(lambda v: _word(v, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "decision_function_shape": _one_of("ovr", "ovo"),
     "break_ties": _Rule(lambda v: _flag(v) or _word(v, "auto"), "True, False or 'auto'"),
     "probability": _Rule(
         lambda v: (_flag(v) and not v) or _word(v, "deprecated"),
@@ -70,10 +86,19 @@ _RULES = {
         "a whole number, a RandomState or None",
     ),
 }
+LINEAR_RULES = RULES | {
+    "tol": _NOT_NEGATIVE,
+    "max_iter": _Rule(lambda v: v is None or (_whole(v) and v > 0), "a positive whole number, or None"),
+}
+KERNEL_RIDGE_RULES = RULES | {
+    "kernel": _kernels("polynomial", "cosine", "chi2", "additive_chi2", "precomputed"),
+    "degree": _NOT_NEGATIVE,
+    "gamma": _Rule(lambda v: v is None or RULES["gamma"].accepts(v), f"None, {RULES['gamma'].description}"),
+}
 
 
-def check_parameters(estimator: Any) -> None:
+def check_parameters(estimator: Any, rules: dict[str, _Rule]) -> None:
     for name, value in vars(estimator).items():
-        if name in _RULES and not _RULES[name].accepts(value):
+        if name in rules and not rules[name].accepts(value):
             owner = type(estimator).__name__
-            raise ValueError(f"The {name!r} parameter of {owner} must be {_RULES[name].description}. Got {value!r}.")
+            raise ValueError(f"The {name!r} parameter of {owner} must be {rules[name].description}. Got {value!r}.")

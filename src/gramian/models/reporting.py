@@ -11,12 +11,12 @@ from gramian.solvers.certificate import Certificate, Status
 
 _CAUSES = {
     Status.TIME_LIMIT: "it reached max_time. Raise max_time, or loosen tol",
-    Status.ITERATION_LIMIT: "it reached max_iter. Raise max_iter, or set it to -1",
+    Status.ITERATION_LIMIT: "it reached max_iter. Raise max_iter, or remove the limit",
     Status.STALLED: "the solver stalled, because the problem is too ill-conditioned for this tol in float64. {remedy}",
 }
 
 
-def report_status(name: str, certificate: Certificate, remedy: str) -> None:
+def report_status(name: str, certificate: Certificate, remedy: str, depth: int = 4) -> None:
     if certificate.status == Status.UNBOUNDED:
         raise ValueError(
             f"{name} with C=inf allows no training error, but this kernel cannot separate or fit the data within "
@@ -27,7 +27,7 @@ def report_status(name: str, certificate: Certificate, remedy: str) -> None:
             f"{name} is not optimal: {_CAUSES[certificate.status].format(remedy=remedy)}. Its KKT residual is "
             f"{certificate.kkt_residual:.3g}, against a tolerance of {certificate.tolerance:.3g}.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=depth,
         )
 
 

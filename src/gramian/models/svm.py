@@ -10,28 +10,25 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from gramian.compute.memory import DEFAULT_BUDGET, MEBIBYTE
-from gramian.compute.threads import Team, thread_count
+from gramian.compute.threads import Team
 from gramian.fitting.audit import audit
 from gramian.fitting.formulations import Formulation
-from gramian.fitting.grams import AnyKernel
 from gramian.fitting.machine import Machine
 from gramian.fitting.prediction import Predictor
 from gramian.fitting.svm import Data, fit_svm
 from gramian.kernels.functions import Kernel
-from gramian.kernels.matrices import entry_variance
 from gramian.kernels.stored import count_rows
-from gramian.models.parameters import check_parameters
+from gramian.models.base import Estimator, Lazy
+from gramian.models.kernels import resolve_kernel
 from gramian.models.reporting import progress_bar, report_status
-from gramian.models.validation import check_features, check_weights
+from gramian.models.validation import check_features, check_objects, check_weights
 from gramian.solvers.certificate import Certificate, Status
 from gramian.solvers.control import Control
 
 
-class BaseSVM(BaseEstimator, ABC):
+class BaseSVM(Estimator, ABC):
     """The parameters that all five take, beside those that each one lists.
 
     Parameters
@@ -69,15 +66,6 @@ class BaseSVM(BaseEstimator, ABC):
 
     _stall_remedy = "Scale X, lower C or loosen tol"
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__doc__ and cls.__module__.startswith("gramian."):
-            cls.__doc__ += f"\n    {BaseSVM.__doc__}"
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
-
     @abstractmethod
     def _formulation(self) -> Formulation: ...
 
@@ -90,20 +78,16 @@ class BaseSVM(BaseEstimator, ABC):
 
         A fit that fails or is interrupted leaves the estimator as it was.
         """
-        before = dict(vars(self))
-        try:
+        with self._fitting():
             self._fit(X, y, sample_weight)
-        except BaseException:
-            self.__dict__ = before
-            raise
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        check_parameters(self)
         name, deadline = type(self).__name__, time.perf_counter() + (self.max_time or math.inf)
-        X = check_features(self, X, reset=True)
+        X = self._features(X, reset=True)
         data, counted = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=True)
-        kernel, previous = self._kernel(X, counted), getattr(self, "_machine", None) if self.warm_start else None
+        kernel = self.kernel if callable(self.kernel) else resolve_kernel(self, self.kernel, self.gamma, X, counted)
+        previous = getattr(self, "_machine", None) if self.warm_start else None
         problems = max(1, data.classes * (data.classes - 1) // 2)
         with progress_bar(name, problems) if self.verbose else nullcontext() as on_progress:
             budget = max(DEFAULT_BUDGET, self.cache_size * MEBIBYTE)
@@ -114,27 +98,9 @@ class BaseSVM(BaseEstimator, ABC):
         report_status(name, machine.certificate, self._stall_remedy)
         self._expose(machine, X)
 
-    def _kernel(self, X: Any, weights: np.ndarray) -> AnyKernel:
-        if callable(self.kernel):
-            return self.kernel
-        if self.kernel == "precomputed":
-            if X.shape[0] != X.shape[1]:
-                raise ValueError(
-                    f"A precomputed kernel must be a square matrix, but X is {X.shape[0]} x {X.shape[1]}. "
-                    "Give the kernel between the training rows and themselves."
-                )
-            return "precomputed"
-        gamma = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
-        if self.gamma == "scale" and self.kernel != "linear":
-            variance = entry_variance(X, weights)
-            if math.isnan(variance):
-                raise ValueError("gamma='scale' needs the variance of X, which is beyond float64's range. Scale X.")
-            gamma = gamma / variance if variance else 1.0
-        return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0), float(self.smoothness))
-
     def _expose(self, machine: Machine, X: Any) -> None:
         named, certificate = isinstance(machine.kernel, Kernel), machine.certificate
-        self._machine, self._cache = machine, _Cache()
+        self._machine, self._predictor = machine, Lazy[Predictor]()
         self.certificate_ = certificate
         self.fit_status_ = int(certificate.status != Status.OPTIMAL)
         self.shape_fit_ = getattr(X, "shape", (machine.training_rows,))
@@ -150,41 +116,32 @@ class BaseSVM(BaseEstimator, ABC):
     @property
     def coef_(self) -> Any:
         """The weights of each decision function, for the linear kernel."""
-        if self.kernel != "linear" or (check_is_fitted(self) or self._machine.hyperplanes) is None:
+        self._require_fit()
+        if (planes := self._machine.hyperplanes) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        planes = self._machine.hyperplanes
         return type(self.support_vectors_)(planes, copy=True) if sp.issparse(planes) else planes.copy()
 
     def _prepare(self, X: Any) -> tuple[Predictor, Any, Team]:
         """The predictor, the validated rows, and the threads to use."""
-        if not hasattr(self, "_machine"):
-            check_is_fitted(self)
-        X = check_features(self, X, reset=False)
-        if self._cache.predictor is None:
-            self._cache.predictor = Predictor(self._machine)
-        return self._cache.predictor, X, self._team()
+        self._require_fit()
+        X = self._features(X, reset=False)
+        return self._predictor.get(lambda: Predictor(self._machine)), X, self._team()
+
+    def _features(self, X: Any, *, reset: bool) -> Any:
+        """A kernel function gets the rows as they were given."""
+        if sp.issparse(X) and self.kernel == "precomputed":
+            raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+        return check_objects(self, X, reset=reset) if callable(self.kernel) else check_features(self, X, reset=reset)
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
-        check_is_fitted(self)
-        X = check_features(self, X, reset=False)
+        self._require_fit()
+        X = self._features(X, reset=False)
         data, _ = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=False)
         coefficients = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
         return audit(replace(self._machine, coefficients=coefficients, intercepts=self.intercept_), data, self._team())
-
-    def _team(self) -> Team:
-        return Team(thread_count(self.n_jobs))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-
-class _Cache:
-    """Holds the predictor, which is built on first use and left out of pickles."""
-
-    predictor: Predictor | None = None
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Cache, ()

@@ -8,11 +8,8 @@ from sklearn.base import ClassifierMixin
 from gramian.fitting.formulations import CClassification, Formulation, NuClassification
 from gramian.fitting.machine import Machine
 from gramian.fitting.svm import Data
+from gramian.models.classes import encode_classes
 from gramian.models.svm import BaseSVM
-from gramian.models.validation import check_labels
-
-MOST_CLASSES = 2000
-"""One problem for each pair makes two million here. So many labels are nearly always a regression target."""
 
 
 class BaseSVC(ClassifierMixin, BaseSVM):
@@ -39,35 +36,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return bool(self.break_ties)
 
     def _data(self, X: Any, y: Any, weights: np.ndarray, *, reset: bool) -> tuple[Data, np.ndarray]:
-        classes, labels = np.unique(check_labels(self, y, len(weights)), return_inverse=True)
-        if len(classes) > MOST_CLASSES:
-            raise ValueError(
-                f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. If it is a quantity, use SVR."
-            )
-        totals = np.bincount(labels, weights)
-        if reset:
-            self.classes_, self.class_weight_ = classes, self._class_weights(classes, totals)
-        elif not np.array_equal(classes, self.classes_):
-            raise ValueError(f"y has the classes {classes}, but the model has {self.classes_}. Give the training data.")
-        if np.count_nonzero(totals * self.class_weight_) < 2:
-            cause = "y has only 1 class" if len(classes) == 1 else "Fewer than two classes have a positive weight"
-            raise ValueError(f"{cause}. A classifier needs two; for one class, use OneClassSVM.")
-        return Data(X, labels, weights * self.class_weight_[labels], len(classes)), weights
-
-    def _class_weights(self, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        if self.class_weight is None:
-            return np.ones(len(classes))
-        if isinstance(self.class_weight, str):
-            share = totals.sum() / np.count_nonzero(totals)
-            return np.divide(share, totals, out=np.ones(len(classes)), where=totals > 0)
-        labels = classes.tolist()
-        unknown = [label for label in self.class_weight if label not in labels]
-        if unknown and any(label not in self.class_weight for label in labels):  # A fold may lack a listed class.
-            raise ValueError(f"class_weight names {unknown}, which y does not have. Its classes are {labels}.")
-        weights = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"class_weight must hold finite numbers that are not negative. Got {self.class_weight}.")
-        return weights
+        labels, combined = encode_classes(self, y, weights, reset=reset)
+        return Data(X, labels, combined, len(self.classes_)), weights
 
     def _expose(self, machine: Machine, X: Any) -> None:
         super()._expose(machine, X)

@@ -1,0 +1,60 @@
+"""What every estimator shares."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from gramian.compute.threads import Team, thread_count
+from gramian.models.parameters import RULES, check_parameters
+
+Value = TypeVar("Value")
+
+
+class Estimator(BaseEstimator):
+    _rules = RULES
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A public estimator's documentation ends with that of the base class whose parameters it shares."""
+        super().__init_subclass__(**options)
+        shared = [base.__doc__ for base in cls.__mro__[1:] if base.__name__ in ("BaseSVM", "BaseKernelRidge")]
+        if cls.__doc__ and shared and cls.__module__.startswith("gramian."):
+            cls.__doc__ += f"\n    {shared[0]}"
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Check the parameters. A fit that then fails or is interrupted leaves the estimator as it was."""
+        check_parameters(self, self._rules)
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "certificate_"):  # Quicker than scikit-learn's test, which is left to word the error.
+            check_is_fitted(self)
+
+    def _team(self) -> Team:
+        return Team(thread_count(self.n_jobs))
+
+
+class Lazy(Generic[Value]):
+    """Holds what is built on first use, and is left out of pickles."""
+
+    _value: Value | None = None
+
+    def get(self, build: Callable[[], Value]) -> Value:
+        if self._value is None:
+            self._value = build()
+        return self._value
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Lazy, ()
