@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gramian.models.kernel_ridge import KernelRidge, KernelRidgeClassifier, KernelRidgeCV
+    from gramian.models.kernel_ridge import KernelRidge
+    from gramian.models.kernel_ridge_classifier import KernelRidgeClassifier
+    from gramian.models.kernel_ridge_search import KernelRidgeCV
     from gramian.models.linear import LinearRegression, Ridge
     from gramian.models.ridge_search import RidgeCV
     from gramian.models.svm_classifiers import SVC, NuSVC
@@ -43,8 +45,8 @@ _HOMES = {
     "Ridge": "models.linear",
     "RidgeCV": "models.ridge_search",
     "KernelRidge": "models.kernel_ridge",
-    "KernelRidgeCV": "models.kernel_ridge",
-    "KernelRidgeClassifier": "models.kernel_ridge",
+    "KernelRidgeCV": "models.kernel_ridge_search",
+    "KernelRidgeClassifier": "models.kernel_ridge_classifier",
     "verify": "models.verification",
     "Certificate": "solvers.certificate",
     "Status": "solvers.certificate",

@@ -4,6 +4,7 @@ The calling thread always works too and never waits for a task that has not star
 calls cannot deadlock, and a busy pool only makes them slower.
 """
 
+import contextvars
 import os
 import threading
 import time
@@ -107,7 +108,8 @@ class Team:
                     self._mapping.discard(threading.get_ident())
                     change.notify_all()
 
-        _POOL.post(drain, min(self.size, at_once, len(items)) - 1)
+        context = contextvars.copy_context()  # It holds NumPy's error state.
+        _POOL.post(lambda: context.copy().run(drain), min(self.size, at_once, len(items)) - 1)
         drain()
         with change:
             self._guarded(change.wait_for, lambda: not self._mapping)

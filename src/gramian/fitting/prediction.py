@@ -19,7 +19,7 @@ from gramian.kernels.stored import count_rows, take_rows
 
 _CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at once.
 _SIGNS_IN_SINGLE_FROM = 200_000  # Kernel values, below which the check costs more than float32 saves.
-_SIGN_SAFETY = 32  # Times the error of independent roundings. On 14 real sets, none was above 5 times.
+_SIGN_SAFETY = 32  # Times the error of independent roundings. The worst seen on real sets was 5.1 times.
 _VALUES_IN_SINGLE_FROM = 2000  # Support vectors. It rests on the model alone, so that batches agree with one another.
 _PROBE_ROWS, _PROBE_SAFETY = 64, 2
 

@@ -1,4 +1,4 @@
-"""Kernel ridge regression and classification."""
+"""Kernel ridge regression, and what its classifier and its search share with it."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,21 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from gramian.fitting.grams import AnyKernel
 from gramian.fitting.kernel_ridge import KernelRidgePredictor, Regression, audit_kernel_ridge, fit_kernel_ridge
-from gramian.fitting.validation_errors import LEAVE_ONE_OUT_UP_TO, kernel_errors
 from gramian.kernels.functions import NAMES
 from gramian.models.base import Estimator, Lazy
-from gramian.models.classes import encode_classes
 from gramian.models.kernels import resolve_kernel
 from gramian.models.parameters import KERNEL_RIDGE_RULES
 from gramian.models.reporting import report_status
-from gramian.models.validation import check_alphas, check_features, check_grid, check_target_columns, check_weights
+from gramian.models.validation import check_alphas, check_features, check_target_columns, check_weights
 from gramian.solvers.certificate import Certificate
-from gramian.solvers.kernel_ridge import DIRECT_AT_MOST
 
 
 class BaseKernelRidge(Estimator):
@@ -112,13 +109,13 @@ class BaseKernelRidge(Estimator):
         return tags
 
 
-class _Regressor(MultiOutputMixin, RegressorMixin, BaseKernelRidge):
+class BaseKernelRegressor(MultiOutputMixin, RegressorMixin, BaseKernelRidge):
     def predict(self, X: Any) -> np.ndarray:
         """The fitted function at each row."""
         return self._outputs(X)
 
 
-class KernelRidge(_Regressor):
+class KernelRidge(BaseKernelRegressor):
     """Exact kernel ridge regression, with scikit-learn's parameters. It does not store a large kernel matrix.
 
     Parameters
@@ -141,129 +138,3 @@ class KernelRidge(_Regressor):
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
-
-
-class KernelRidgeCV(_Regressor):
-    """Kernel ridge regression with `alpha` and `gamma` chosen by their held-out mean squared error.
-
-    Parameters
-    ----------
-    alphas : array or None
-        None is 13 values from 1e-4 to 100.
-    gammas : array or None
-        In place of `gamma`. None is "scale" times 1/16, 1/4, 1, 4 and 16.
-    validation : {"auto", "leave_one_out", "split"}
-        Exact leave-one-out, or a fixed fifth of the rows. "auto" is the first for up to 2,000 rows.
-    store_cv_results : bool
-
-    Attributes
-    ----------
-    alpha_, gamma_, best_score_
-    cv_scores_ : array of shape (gammas, alphas)
-        Negated mean squared errors.
-    cv_results_ : array of shape (held-out rows, [targets,] gammas, alphas)
-        With `store_cv_results`: the squared errors of the rows `cv_rows_`.
-    """
-
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        gammas: Any = None,
-        kernel: Any = "rbf",
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        smoothness: float = 1.5,
-        fit_intercept: bool = True,
-        validation: str = "auto",
-        store_cv_results: bool = False,
-        tol: float = 1e-5,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _choose(self, data: Regression, counted: np.ndarray) -> tuple[AnyKernel, np.ndarray]:
-        alphas = np.logspace(-4, 2, 13) if self.alphas is None else check_grid("alphas", self.alphas)
-        gammas, leave_one_out = self._gammas(data), self._leaves_one_out(int((data.weights > 0).sum()))
-        kernels, scores, squares = [self._kernel(data.X, counted, gamma) for gamma in gammas], [], []
-        for held_out in kernel_errors(kernels, data, alphas, bool(self.fit_intercept), leave_one_out, self._team()):
-            rows, errors = held_out
-            scores.append(-np.average(np.square(errors).mean(axis=1), 0, data.weights[rows]))
-            squares += [np.square(errors)] if self.store_cv_results else []
-        self.cv_scores_ = np.where(np.isnan(scores), -np.inf, scores)
-        best_gamma, best_alpha = np.unravel_index(self.cv_scores_.argmax(), self.cv_scores_.shape)
-        self.alpha_, self.gamma_, self.best_score_ = (
-            float(alphas[best_alpha]),
-            gammas[best_gamma],
-            float(self.cv_scores_.max()),
-        )
-        if squares:
-            results = np.stack(squares, axis=2)
-            self.cv_rows_, self.cv_results_ = rows, results[:, 0] if data.Y.shape[1] == 1 else results
-        return kernels[best_gamma], np.full(data.Y.shape[1], self.alpha_)
-
-    def _gammas(self, data: Regression) -> list[Any]:
-        if callable(self.kernel) or self.kernel in ("linear", "cosine", "additive_chi2", "precomputed"):
-            return [None]
-        if self.gammas is not None:
-            return check_grid("gammas", self.gammas).tolist()
-        scale = resolve_kernel(self, "rbf", "scale", data.X, data.weights)
-        return [getattr(scale, "gamma", 1.0) * 4.0**power for power in range(-2, 3)]
-
-    def _leaves_one_out(self, count: int) -> bool:
-        if count < 2:
-            raise ValueError("Holding rows out needs at least 2 of positive weight, but there is only 1 sample.")
-        if self.validation == "leave_one_out" and count > DIRECT_AT_MOST:
-            raise ValueError(f"Leave-one-out takes at most {DIRECT_AT_MOST:,} rows. Use validation='split'.")
-        return count <= LEAVE_ONE_OUT_UP_TO if self.validation == "auto" else self.validation == "leave_one_out"
-
-
-class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
-    """Kernel ridge regression on targets of ±1: one for two classes, and otherwise one for each class.
-
-    Parameters
-    ----------
-    alpha : float
-    class_weight : dict, "balanced" or None
-        Multiplies each row's weight.
-    """
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        kernel: Any = "rbf",
-        gamma: float | str | None = "scale",
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        smoothness: float = 1.5,
-        fit_intercept: bool = True,
-        class_weight: dict[Any, float] | str | None = None,
-        tol: float = 1e-5,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, one value a row, positive for the second. Otherwise one for each class."""
-        outputs = self._outputs(X)
-        if outputs.ndim == 2 and self._absent.any():  # A class of weight 0 has no row to speak for it.
-            outputs[:, self._absent] = outputs.min(axis=1, keepdims=True) - 1
-        return outputs
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The class with the highest decision value."""
-        outputs = self.decision_function(X)
-        return self.classes_.take(outputs > 0 if outputs.ndim == 1 else outputs.argmax(axis=1))
-
-    def _data(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, np.ndarray]:
-        X = self._features(X, reset=reset)
-        counted = check_weights(sample_weight, X.shape[0])
-        labels, weights = encode_classes(self, y, counted, reset=reset)
-        classes = np.arange(len(self.classes_))
-        if reset:
-            self._absent = np.bincount(labels, weights) == 0
-        Y = np.where(labels[:, None] == (classes[1:] if len(classes) == 2 else classes), 1.0, -1.0)
-        return Regression(X, Y, weights), len(classes) == 2, counted

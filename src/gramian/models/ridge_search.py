@@ -105,35 +105,33 @@ class RidgeCV(LinearModel):
     def _by_folds(self, rows: Rows, alphas: np.ndarray, flat: bool, groups: Any) -> np.ndarray:
         if self.store_cv_results:
             raise ValueError("store_cv_results=True needs leave-one-out. Set cv=None.")
-        parts, folds = self._parts(rows, flat), []
-        scorer = None if self.scoring is None else check_scoring(Ridge(), self.scoring)
+        folds, given = [], 1.0 if rows.weights is None else rows.weights
         for train, test in check_cv(self.cv).split(rows.X, rows.Y[:, 0] if flat else rows.Y, groups):
-            weights = np.bincount(np.arange(rows.count)[train], minlength=rows.count) * (
-                1.0 if rows.weights is None else rows.weights
-            )
+            weights = np.bincount(np.arange(rows.count)[train], minlength=rows.count) * given
             if not weights.any():
                 raise ValueError("A fold has only rows of weight zero to train on. Use other folds.")
             path = linear_path(Rows(rows.X, rows.Y, weights, rows.team), bool(self.fit_intercept), alphas)
-            thetas, means, X, Y = path.thetas, path.columns.means, rows.X[test], rows.Y[test]
+            thetas, means = path.thetas, path.columns.means
             intercepts = means[rows.width :, None] - thetas @ means[: rows.width]
-            options = {} if rows.weights is None else {"sample_weight": rows.weights[test]}
-            if scorer is None:
-                predictions = X @ thetas.reshape(-1, rows.width).T + intercepts.ravel()
-                scores = r2_score(np.repeat(Y, len(alphas), axis=1), predictions, multioutput="raw_values", **options)
-                scores = (scores + np.zeros(intercepts.size)).reshape(intercepts.shape)
-                folds.append(scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True))
-            else:
-                models = [
-                    [_ridge(alpha, thetas[part, k], intercepts[part, k]) for k, alpha in enumerate(alphas)]
-                    for part in parts
-                ]
-                folds.append(
-                    [
-                        [scorer(model, X, Y[:, part], **options) for model in line]
-                        for line, part in zip(models, parts, strict=True)
-                    ]
-                )
+            folds.append(self._fold_scores(rows, test, alphas, thetas, intercepts, flat))
         return np.mean(folds, axis=0)
+
+    def _fold_scores(
+        self, rows: Rows, test: np.ndarray, alphas: np.ndarray, thetas: np.ndarray, intercepts: np.ndarray, flat: bool
+    ) -> np.ndarray:
+        X, Y = rows.X[test], rows.Y[test]
+        options = {} if rows.weights is None else {"sample_weight": rows.weights[test]}
+        if self.scoring is None:
+            predictions = X @ thetas.reshape(-1, rows.width).T + intercepts.ravel()
+            scores = r2_score(np.repeat(Y, len(alphas), axis=1), predictions, multioutput="raw_values", **options)
+            scores = np.resize(scores, intercepts.shape)  # A fold of one row gives a single NaN.
+            return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
+        scorer = check_scoring(Ridge(), self.scoring)
+
+        def score(part: Any, k: int) -> float:
+            return scorer(_ridge(alphas[k], thetas[part, k], intercepts[part, k]), X, Y[:, part], **options)
+
+        return np.array([[score(part, k) for k in range(len(alphas))] for part in self._parts(rows, flat)])
 
     def _parts(self, rows: Rows, flat: bool) -> list[Any]:
         """The targets that are scored together."""

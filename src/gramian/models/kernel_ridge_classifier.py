@@ -1,0 +1,61 @@
+"""Classification by kernel ridge regression."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from gramian.fitting.kernel_ridge import Regression
+from gramian.models.classes import encode_classes
+from gramian.models.kernel_ridge import BaseKernelRidge
+from gramian.models.validation import check_weights
+
+
+class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
+    """Kernel ridge regression on targets of ±1: one for two classes, and otherwise one for each class.
+
+    Parameters
+    ----------
+    alpha : float
+    class_weight : dict, "balanced" or None
+        Multiplies each row's weight.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        kernel: Any = "rbf",
+        gamma: float | str | None = "scale",
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        smoothness: float = 1.5,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """With two classes, one value a row, positive for the second. Otherwise one for each class."""
+        outputs = self._outputs(X)
+        if outputs.ndim == 2 and self._absent.any():  # A class of weight 0 has no row to speak for it.
+            outputs[:, self._absent] = outputs.min(axis=1, keepdims=True) - 1
+        return outputs
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest decision value."""
+        outputs = self.decision_function(X)
+        return self.classes_.take(outputs > 0 if outputs.ndim == 1 else outputs.argmax(axis=1))
+
+    def _data(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, np.ndarray]:
+        X = self._features(X, reset=reset)
+        counted = check_weights(sample_weight, X.shape[0])
+        labels, weights = encode_classes(self, y, counted, reset=reset)
+        classes = np.arange(len(self.classes_))
+        if reset:
+            self._absent = np.bincount(labels, weights) == 0
+        Y = np.where(labels[:, None] == (classes[1:] if len(classes) == 2 else classes), 1.0, -1.0)
+        return Regression(X, Y, weights), len(classes) == 2, counted
