@@ -35,7 +35,7 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
         intercepts = intercepts + machine.hyperplanes @ origin
     own_rows = not isinstance(machine.kernel, Kernel) or equal_matrices(data.X[machine.support], machine.vectors)
     belongs = own_rows and not lines[:, data.weights == 0].any()
-    failure = Status.STALLED if machine.certificate.status == Status.OPTIMAL else machine.certificate.status
+    failure = machine.certificate.status_if_refuted
 
     parts, sample = [], Sample(rows, data.y[kept], data.weights[kept], data.classes)
     for (duals, spans, units, _), totals, outputs, members, line in machine.formulation.translate(

@@ -9,7 +9,7 @@ import numpy as np
 from gramian.compute.rows import Rows
 from gramian.compute.threads import Team
 from gramian.fitting.grams import AnyKernel, new_rows_gram, training_gram
-from gramian.fitting.linear import LinearFit, audit_linear, fit_linear
+from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, fit_linear
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
 from gramian.kernels.matrices import equal_matrices
@@ -20,7 +20,6 @@ from gramian.solvers.kernel_ridge import solve_kernel_ridge
 from gramian.solvers.kernel_system import KernelSystem
 
 _PREDICTED_AT_ONCE = 2**15
-_LINEAR_TOLERANCE = 1e-8
 
 
 class Regression(NamedTuple):
@@ -59,9 +58,8 @@ def fit_kernel_ridge(
     kernel: AnyKernel, data: Regression, alphas: np.ndarray, intercept: bool, tol: float, team: Team
 ) -> KernelRidgeFit:
     start, X = time.perf_counter(), None if isinstance(kernel, str) else data.X
-    coefficients, kept = np.zeros(data.Y.T.shape), np.flatnonzero(data.weights)
     if isinstance(kernel, Kernel) and kernel.name == "linear" and alphas.all():
-        linear = fit_linear(data.rows(team), intercept, alphas, min(tol, _LINEAR_TOLERANCE))
+        linear = fit_linear(data.rows(team), intercept, alphas, min(tol, LOOSEST_TOLERANCE))
         coefficients = _dual_of(linear, data)
         return KernelRidgeFit(kernel, X, coefficients, linear.intercepts, alphas, intercept, linear, linear.certificate)
     system = data.system(kernel, alphas, intercept, team)
@@ -71,7 +69,8 @@ def fit_kernel_ridge(
             "With alpha=0 the model must pass through every target, and it cannot: the kernel matrix is singular, as "
             "it is with equal rows that have different targets. Use a positive alpha."
         )
-    coefficients[:, kept], seconds = solution.coefficients, time.perf_counter() - start
+    coefficients = np.zeros(data.Y.T.shape)
+    coefficients[:, data.weights > 0], seconds = solution.coefficients, time.perf_counter() - start
     certificate = Certificate.summarising(system.certificates(solution, tol, seconds), seconds)
     certificate = replace(certificate, iterations=solution.steps)
     return KernelRidgeFit(kernel, X, coefficients, solution.intercepts, alphas, intercept, None, certificate)

@@ -8,13 +8,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gramian.compute.rows import Rows, Units
-from gramian.solvers.certificate import Certificate, Status
+from gramian.solvers.certificate import Certificate
 from gramian.solvers.factors import by_singular_values, centred_triangle, column_scales, triangle_of
 from gramian.solvers.least_squares import Answer, Columns, Spectrum
 from gramian.solvers.sparse_least_squares import solve_sparse
 from gramian.solvers.tall import NormalEquations, solve_tall
 from gramian.solvers.wide import solve_wide
 
+LOOSEST_TOLERANCE = 1e-8
 _SPARSE_GRAM_WIDTH = 1000  # Wider sparse problems are solved iteratively,
 _SMALL_ENOUGH_TO_DENSIFY = 10**6  # unless they have only so many values in all.
 _CHUNKED_WIDTH = 10_000
@@ -119,7 +120,7 @@ def extend_linear(
 def audit_linear(fit: LinearFit, rows: Rows) -> Certificate:
     """Recompute the certificate from the coefficients and the data."""
     start, columns = time.perf_counter(), Columns.of(rows, fit.has_intercept)
-    failure = Status.STALLED if fit.certificate.status == Status.OPTIMAL else fit.certificate.status
+    failure = fit.certificate.status_if_refuted
     answers = [
         Answer.measured(rows, columns, target, *parameters)._replace(steps=0, stop=failure)
         for target, parameters in enumerate(zip(fit.alphas, fit.coefficients, fit.intercepts, strict=True))

@@ -11,7 +11,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import assert_all_finite
 
 from gramian.compute.rows import Rows
-from gramian.fitting.linear import LinearFit, audit_linear, extend_linear, fit_linear
+from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, extend_linear, fit_linear
 from gramian.models.base import Estimator
 from gramian.models.parameters import LINEAR_RULES
 from gramian.models.reporting import report_status
@@ -19,7 +19,7 @@ from gramian.models.validation import check_alphas, check_features, check_target
 from gramian.solvers.certificate import Certificate
 from gramian.solvers.least_squares import NotFinite
 
-LOOSEST_TOLERANCE, _TIGHTEST_TOLERANCE = 1e-8, 1e-13
+_TIGHTEST_TOLERANCE = 1e-13
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):

@@ -8,9 +8,9 @@ from sklearn.metrics import check_scoring, r2_score
 from sklearn.model_selection import check_cv
 
 from gramian.compute.rows import Rows
-from gramian.fitting.linear import fit_linear
+from gramian.fitting.linear import LOOSEST_TOLERANCE, fit_linear
 from gramian.fitting.validation_errors import linear_path
-from gramian.models.linear import LOOSEST_TOLERANCE, LinearModel, Ridge
+from gramian.models.linear import LinearModel, Ridge
 from gramian.models.validation import check_grid
 
 

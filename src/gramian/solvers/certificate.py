@@ -59,6 +59,11 @@ class Certificate:
         iterations = sum(part.iterations for part in parts)
         return replace(worst, iterations=iterations, seconds=seconds, parts=tuple(parts) if len(parts) > 1 else ())
 
+    @property
+    def status_if_refuted(self) -> Status:
+        """What a later check reports if it finds the tolerance unmet: the limit that stopped the fit, or a stall."""
+        return Status.STALLED if self.status == Status.OPTIMAL else self.status
+
     def __str__(self) -> str:
         return (
             f"{self.status}: KKT residual {self.kkt_residual:.2g} (tolerance {self.tolerance:.2g}), "

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse as sp
 from scipy.linalg import lapack
 
 from gramian.compute.rows import Rows
+from gramian.kernels.matrices import centred
 from gramian.solvers.least_squares import Columns
 from gramian.solvers.spectral import Spectral
 from gramian.solvers.tall import NormalEquations
@@ -101,8 +101,8 @@ class WidePath:
         self._kept = np.arange(rows.count) if rows.weights is None else np.flatnonzero(rows.weights)
         self._weights = np.square(rows.roots(slice(0, rows.count))[self._kept])
         if rows.sparse:
-            self.columns, shift = Columns.of(rows, intercept), rows.units(intercept).shift[None, : rows.width]
-            self._X = rows.X[self._kept] - sp.csr_array(shift)[np.zeros(len(self._kept), np.intp)]
+            self.columns, shift = Columns.of(rows, intercept), rows.units(intercept).shift[: rows.width]
+            self._X = centred(rows.X[self._kept], shift)
             spectral = Spectral.of((self._X @ self._X.T).toarray(), rows.Y[self._kept], self._weights, intercept)
             self._spectral = spectral._replace(values=np.maximum(spectral.values, 0))
             return

@@ -1,10 +1,10 @@
 """Large sparse least squares, by conjugate gradients on the normal equations. X is only ever multiplied."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from gramian.compute.blas import single_threaded_blas
 from gramian.compute.rows import Rows
+from gramian.kernels.matrices import centred
 from gramian.solvers.certificate import Status
 from gramian.solvers.factors import column_scales
 from gramian.solvers.least_squares import Answer, Columns, Spectrum
@@ -18,7 +18,7 @@ class _Centred:
 
     def __init__(self, rows: Rows, columns: Columns) -> None:
         shift, self._team = rows.units(columns.intercept).shift[: rows.width], rows.team
-        X = rows.X - sp.csr_array(shift[None])[np.zeros(rows.count, np.intp)] if shift.any() else rows.X
+        X = centred(rows.X, shift if shift.any() else None)
         self.roots, self._rest = rows.roots(slice(0, rows.count)), columns.means[: rows.width] - shift
         runs = max(1, min(_MOST_RUNS, X.nnz // _RUN_VALUES))
         self._runs = [slice(rows.count * run // runs, rows.count * (run + 1) // runs) for run in range(runs)]
