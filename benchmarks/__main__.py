@@ -3,47 +3,56 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import workloads
+from benchmarks import approximation, feature_plots, features, kernel_ridge, latency, linear, svm, workloads
 from benchmarks.measuring import describe_machine, in_child
 
-SUITES = ("svm", "latency", "linear", "kernel-ridge", "search", "scale")
+
+def suites(data: Path | None, names: list[str]) -> dict[str, Callable[[], list[str] | None]]:
+    ridge = workloads.REAL_RIDGE if data else workloads.GENERATED_RIDGE
+    largest = dict(list(ridge.items())[-2:])
+    return {
+        "svm": lambda: svm.compare(names, data, with_peers=True),
+        "latency": lambda: in_child(latency.report),
+        "linear": lambda: linear.compare(data),
+        "kernel-ridge": lambda: kernel_ridge.compare(ridge, data),
+        "search": lambda: kernel_ridge.compare_searches("cal_housing" if data else "surface", data),
+        "scale": lambda: (
+            kernel_ridge.compare(workloads.LARGE_RIDGE, None)
+            + svm.compare(list(workloads.LARGE), None, with_peers=False)
+        ),
+        "features": lambda: (
+            features.compare_errors(["letter", "usps", "mnist"] if data else ["clusters"], data)
+            + features.compare_speeds()
+        ),
+        "approximation": lambda: approximation.compare_ridge(largest, data),
+        "approximation-scale": approximation.compare_large,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all of them")
+    parser.add_argument("suite", nargs="?", choices=suites(None, []), help="default: all of them")
     parser.add_argument("--data", type=Path, help="a folder with sets/NAME.npz; without it, data is generated")
     parser.add_argument(
         "--sets", nargs="+", choices=workloads.ALL, metavar="NAME", help="only these sets, in the svm suite"
     )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="only draw the approximations' plots; needs --data")
     options = parser.parse_args()
     names = options.sets or list(workloads.REAL if options.data else workloads.GENERATED)
-    for name in set(names) & set(workloads.REAL):
+    for name in {*names, *["letter"] * bool(options.plot)} & set(workloads.REAL):
         if not (options.data and (options.data / "sets" / f"{name}.npz").is_file()):
             parser.error(f"{name} needs --data FOLDER, where FOLDER/sets/{name}.npz exists")
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow the peers. All timing is in children.
         os.environ.pop(variable, None)
 
-    from benchmarks import kernel_ridge, latency, linear, svm
-
     print(describe_machine())
-    wrong = []
-    if options.suite in (None, "svm"):
-        wrong += svm.compare(names, options.data, with_peers=True)
-    if options.suite in (None, "latency"):
-        in_child(latency.report)
-    if options.suite in (None, "linear"):
-        wrong += linear.compare(options.data)
-    if options.suite in (None, "kernel-ridge"):
-        wrong += kernel_ridge.compare(workloads.REAL_RIDGE if options.data else workloads.GENERATED_RIDGE, options.data)
-    if options.suite in (None, "search"):
-        wrong += kernel_ridge.compare_searches("cal_housing" if options.data else "surface", options.data)
-    if options.suite in (None, "scale"):
-        wrong += kernel_ridge.compare(workloads.LARGE_RIDGE, None)
-        wrong += svm.compare(list(workloads.LARGE), None, with_peers=False)
-    sys.exit("\n".join(wrong) or None)
+    if options.plot:
+        return in_child(feature_plots.draw, options.data, options.plot)
+    chosen = [run for name, run in suites(options.data, names).items() if options.suite in (None, name)]
+    sys.exit("\n".join(fault for run in chosen for fault in run() or []) or None)
 
 
 if __name__ == "__main__":

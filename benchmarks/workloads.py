@@ -51,7 +51,7 @@ _PUBLISHED_SPARSE = {"a9a", "w8a", "pcmac"}
 _ALREADY_SCALED = {"a9a", "w8a", "ijcnn1", "skin", "usps"}
 
 
-def _waves(r: np.random.Generator, rows: int, features: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
+def waves(r: np.random.Generator, rows: int, features: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
     X = r.normal(size=(rows, features))
     return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] + noise * r.normal(size=rows)
 
@@ -77,22 +77,22 @@ def _documents(r: np.random.Generator, rows: int, words: int, length: int) -> tu
 
 
 GENERATED = {
-    "waves": Workload("SVC", {"C": 3, "gamma": 0.1}, lambda r: _signs(*_waves(r, 37_500, 10, 0.3))),
+    "waves": Workload("SVC", {"C": 3, "gamma": 0.1}, lambda r: _signs(*waves(r, 37_500, 10, 0.3))),
     "clusters": Workload("SVC", {"C": 10, "gamma": 0.005}, lambda r: _clusters(r, 12_500, 100, 8)),
     "documents": Workload("SVC", {"C": 3, "gamma": 1}, lambda r: _documents(r, 7500, 50_000, 80)),
-    "surface": Workload("SVR", {"C": 3, "gamma": 0.1, "epsilon": 0.2}, lambda r: _waves(r, 18_750, 6, 0.2)),
+    "surface": Workload("SVR", {"C": 3, "gamma": 0.1, "epsilon": 0.2}, lambda r: waves(r, 18_750, 6, 0.2)),
 }
 LARGE = {
-    "waves-50k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*_waves(r, 62_500, 20, 0.3))),
-    "waves-500k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*_waves(r, 625_000, 20, 0.3))),
+    "waves-50k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*waves(r, 62_500, 20, 0.3))),
+    "waves-500k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*waves(r, 625_000, 20, 0.3))),
     "clusters-60k": Workload("SVC", {"C": 10, "gamma": 0.002}, lambda r: _clusters(r, 75_000, 300, 2)),
 }
 GENERATED_RIDGE = {"surface": {"alpha": 0.1, "gamma": 0.1}}
 LARGE_RIDGE = {"surface-20k": {"alpha": 0.1, "gamma": 0.1}, "surface-200k": {"alpha": 0.1, "gamma": 0.1}}
 ALL = REAL | GENERATED | LARGE
 _GENERATORS = {name: workload.generate for name, workload in ALL.items()} | {
-    "surface-20k": lambda r: _waves(r, 25_000, 6, 0.2),
-    "surface-200k": lambda r: _waves(r, 250_000, 6, 0.2),
+    "surface-20k": lambda r: waves(r, 25_000, 6, 0.2),
+    "surface-200k": lambda r: waves(r, 250_000, 6, 0.2),
 }
 
 

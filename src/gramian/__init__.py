@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from gramian.models.kernel_ridge_classifier import KernelRidgeClassifier
     from gramian.models.kernel_ridge_search import KernelRidgeCV
     from gramian.models.linear import LinearRegression, Ridge
+    from gramian.models.nystroem import Nystroem
+    from gramian.models.random_features import RandomFeatures
     from gramian.models.ridge_search import RidgeCV
     from gramian.models.svm_classifiers import SVC, NuSVC
     from gramian.models.svm_outliers import OneClassSVM
@@ -28,7 +30,9 @@ __all__ = [
     "LinearRegression",
     "NuSVC",
     "NuSVR",
+    "Nystroem",
     "OneClassSVM",
+    "RandomFeatures",
     "Ridge",
     "RidgeCV",
     "Status",
@@ -47,6 +51,8 @@ _HOMES = {
     "KernelRidge": "models.kernel_ridge",
     "KernelRidgeCV": "models.kernel_ridge_search",
     "KernelRidgeClassifier": "models.kernel_ridge_classifier",
+    "RandomFeatures": "models.random_features",
+    "Nystroem": "models.nystroem",
     "verify": "models.verification",
     "Certificate": "solvers.certificate",
     "Status": "solvers.certificate",

@@ -7,11 +7,13 @@ import functools
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import scipy.linalg  # noqa: F401 (SciPy's own BLAS must be loaded to be found)
 from threadpoolctl import ThreadpoolController
+
+_THREADS_FROM_SIDE = 600
 
 
 class _Limit:
@@ -39,6 +41,11 @@ def single_threaded_blas() -> Iterator[None]:
             _Limit.users -= 1
             if not _Limit.users:
                 _Limit.original.restore_original_limits()
+
+
+def blas_for(side: int, threads: int) -> AbstractContextManager[None]:
+    """BLAS keeps its threads for work on matrices of this side only if that repays their spinning."""
+    return single_threaded_blas() if side < _THREADS_FROM_SIDE or threads == 1 else nullcontext()
 
 
 if hasattr(os, "register_at_fork"):

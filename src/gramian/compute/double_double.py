@@ -22,7 +22,7 @@ def _add(high: Any, low: Any, value: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def _add_product(high: Any, low: Any, a: Any, b: Any) -> tuple[Any, Any]:
+def add_product(high: Any, low: Any, a: Any, b: Any) -> tuple[Any, Any]:
     return _add(high, low + product_error(a, b), a * b)
 
 
@@ -54,13 +54,13 @@ def add_gradient(
             high_lanes = low_lanes = filled(theta, 0.0, _SPAN)
             for j in range(0, vectors, step):
                 x = load(values, start + j, _SPAN)
-                high_lanes, low_lanes = _add_product(high_lanes, low_lanes, x, load(theta, j, _SPAN))
+                high_lanes, low_lanes = add_product(high_lanes, low_lanes, x, load(theta, j, _SPAN))
             store(spill, 0, high_lanes)
             low += lane_sum(low_lanes)
             for lane in range(step):
                 high, low = _add(high, low, spill[lane])
         for at in range(start + vectors, stop):
-            high, low = _add_product(
+            high, low = add_product(
                 high, low, item(values, at), item(theta, at - start if dense else item(indices, at))
             )
         high, low = _add(high, 0.0, low)
@@ -69,12 +69,12 @@ def add_gradient(
 
         for j in range(0, vectors, step):
             x = load(values, start + j, _SPAN)
-            high_lanes, low_lanes = _add_product(load(highs, j, _SPAN), load(lows, j, _SPAN) + x * r_low, x, r_high)
+            high_lanes, low_lanes = add_product(load(highs, j, _SPAN), load(lows, j, _SPAN) + x * r_low, x, r_high)
             store(highs, j, high_lanes)
             store(lows, j, low_lanes)
         for at in range(start + vectors, stop):
             column, value = np.uintp(at - start if dense else item(indices, at)), item(values, at)
-            highs[column], lows[column] = _add_product(highs[column], lows[column] + value * r_low, value, r_high)
+            highs[column], lows[column] = add_product(highs[column], lows[column] + value * r_low, value, r_high)
         highs[width], lows[width] = _add(highs[width], lows[width] + r_low, r_high)
     return squares
 
@@ -90,5 +90,5 @@ def merge_gradients(parts: np.ndarray, centre: np.ndarray, out: np.ndarray) -> N
         if j == width:
             total_high, total_low = high, low
         else:
-            high, low = _add_product(high, low - centre[j] * total_low, -centre[j], total_high)
+            high, low = add_product(high, low - centre[j] * total_low, -centre[j], total_high)
         out[j] = high + low

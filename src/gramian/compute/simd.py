@@ -90,15 +90,23 @@ def item(_: Any, array: Any, position: Any) -> Any:
     )
 
 
-@intrinsic(prefer_literal=True)
-def load(_: Any, array: Any, position: Any, span: Any) -> Any:
-    """The vector of `span` bytes that starts at a position."""
-    vector = Vector.spanning(array, span)
-
+def _loading(array: Any, size: Any, vector: Vector) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, args[0], args[1], vector.lanes), align=4)
 
-    return vector(array, types.intp, span), emit
+    return vector(array, types.intp, size), emit
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, position: Any, span: Any) -> Any:
+    """The vector of `span` bytes that starts at a position."""
+    return _loading(array, span, Vector.spanning(array, span))
+
+
+@intrinsic(prefer_literal=True)
+def load_lanes(_: Any, array: Any, position: Any, count: Any) -> Any:
+    """The vector of `count` elements that starts at a position."""
+    return _loading(array, count, Vector(array.dtype, count.literal_value))
 
 
 @intrinsic(prefer_literal=True)
@@ -207,6 +215,14 @@ def exp2(power: Any) -> Any:
     """2 ** power for power <= 0, to about two units in the last place. Tiny results are raised to a floor."""
 
 
+def cos_turns(turns: Any) -> Any:
+    """cos(2π turns), with an absolute error of a few roundoffs."""
+
+
+def sin_turns(turns: Any) -> Any:
+    """sin(2π turns), likewise."""
+
+
 def _pick(builder: Any, a: Any, b: Any, if_greater: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), if_greater, otherwise)
 
@@ -222,30 +238,47 @@ def _exp2_series(degree: int) -> list[float]:
     return [1.0, *shortened.convert(kind=np.polynomial.Polynomial).coef]
 
 
+def _constant(kind: Any, value: float) -> Any:
+    return ir.Constant(kind, [value] * kind.count)
+
+
+def _polynomial(builder: Any, coefficients: Any, x: Any) -> Any:
+    *rest, value = (_constant(x.type, float(coefficient)) for coefficient in coefficients)
+    for coefficient in reversed(rest):
+        value = _call(builder, "fmuladd", value, x, coefficient)
+    return value
+
+
+def _wave(builder: Any, turns: Any, odd: bool) -> Any:
+    """The Taylor series in the squared distance to the nearest whole turn, economised by Chebyshev's."""
+    terms = 7 - odd if turns.type.element == ir.FloatType() else 12 - odd
+    taylor = [(-1) ** k * (2 * math.pi) ** (2 * k + odd) / math.factorial(2 * k + odd) for k in range(20)]
+    series = np.polynomial.Polynomial(taylor).convert(kind=np.polynomial.Chebyshev, domain=[0, 0.25]).truncate(terms)
+    fraction = builder.fsub(turns, _call(builder, "rint", turns))
+    value = _polynomial(builder, series.convert(kind=np.polynomial.Polynomial).coef, builder.fmul(fraction, fraction))
+    return builder.fmul(value, fraction) if odd else value
+
+
 def _exp2(builder: Any, power: Any) -> Any:
     # The floors keep later products clear of subnormal numbers, which are slow.
     single = power.type.element == ir.FloatType()
     width, mantissa, floor, degree = (32, 23, -60.0, 5) if single else (64, 52, -900.0, 11)
     integers = ir.VectorType(ir.IntType(width), power.type.count)
 
-    def constant(value: float, kind: Any = power.type) -> Any:
-        return ir.Constant(kind, [value] * kind.count)
-
-    power = _pick(builder, power, constant(floor), power, constant(floor))
-    rounder = constant(1.5 * 2**mantissa)  # Adding it leaves the nearest integer in the low bits.
+    power = _pick(builder, power, _constant(power.type, floor), power, _constant(power.type, floor))
+    rounder = _constant(power.type, 1.5 * 2**mantissa)  # Adding it leaves the nearest integer in the low bits.
     whole = builder.fadd(power, rounder)
     nearest = _call(builder, "rint", power) if REGISTER > 16 else builder.fsub(whole, rounder)  # SSE2 cannot round.
-    fraction = builder.fsub(power, nearest)
-    *rest, value = (constant(float(coefficient)) for coefficient in _exp2_series(degree))
-    for coefficient in reversed(rest):
-        value = _call(builder, "fmuladd", value, fraction, coefficient)
-    exponent = builder.shl(builder.bitcast(whole, integers), constant(mantissa, integers))
+    value = _polynomial(builder, _exp2_series(degree), builder.fsub(power, nearest))
+    exponent = builder.shl(builder.bitcast(whole, integers), _constant(integers, mantissa))
     return builder.bitcast(builder.add(builder.bitcast(value, integers), exponent), power.type)
 
 
 _lanewise(abs, lambda a: _result(a), 1, lambda builder, a: _call(builder, "fabs", a))
 _lanewise(math.sqrt, lambda a: _result(a), 1, lambda builder, a: _call(builder, "sqrt", a))
 _lanewise(exp2, lambda a: _result(a), 1, _exp2)
+_lanewise(cos_turns, lambda a: _result(a), 1, lambda builder, a: _wave(builder, a, odd=False))
+_lanewise(sin_turns, lambda a: _result(a), 1, lambda builder, a: _wave(builder, a, odd=True))
 _lanewise(operator.add, lambda a, b: _result(a, b), 2, ir.IRBuilder.fadd)
 _lanewise(operator.sub, lambda a, b: _result(a, b), 2, ir.IRBuilder.fsub)
 _lanewise(operator.mul, lambda a, b: _result(a, b), 2, ir.IRBuilder.fmul)
@@ -265,6 +298,20 @@ def lane_numbers(_: Any, vector: Any) -> Any:
     """0, 1, 2, ... in a vector of the same type."""
     numbers = [float(lane) for lane in range(vector.lanes)]
     return vector(vector), lambda context, *_: ir.Constant(context.get_value_type(vector), numbers)
+
+
+@intrinsic
+def hadamard(_: Any, vector: Any) -> Any:
+    """The Walsh-Hadamard transform of the lanes, unscaled."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        value, every = args[0], range(vector.lanes)
+        for bit in (1 << stage for stage in range(vector.lanes.bit_length() - 1)):
+            signs = ir.Constant(value.type, [-1.0 if lane & bit else 1.0 for lane in every])
+            value = _call(builder, "fmuladd", value, signs, _shuffle(builder, value, value, [k ^ bit for k in every]))
+        return value
+
+    return vector(vector), emit
 
 
 def _across_lanes(combine: Callable[..., Any]) -> Any:

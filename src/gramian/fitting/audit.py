@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gramian.compute.threads import Team
-from gramian.fitting.grams import origin_of, training_gram
+from gramian.features.maps import FeatureMap
 from gramian.fitting.machine import Machine
+from gramian.fitting.operators import Operators
 from gramian.fitting.problems import Sample
 from gramian.fitting.svm import Data
+from gramian.fitting.witness import rebuild
 from gramian.kernels.functions import Kernel
 from gramian.kernels.gram import Gram
 from gramian.kernels.matrices import equal_matrices
@@ -29,8 +31,8 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
             "Give the training data, in its original order."
         )
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
-    gram, rows = training_gram(machine.kernel, data.X, kept, machine.formulation.free_intercept, team)
-    lines, intercepts, origin = machine.variables(len(data.y)), machine.intercepts, origin_of(gram)
+    gram, rows, design, origin = Operators.of(machine.kernel, data.X, kept, machine.formulation.free_intercept, team)
+    lines, intercepts = machine.variables(len(data.y)), machine.intercepts
     if machine.hyperplanes is not None and origin is not None:
         intercepts = intercepts + machine.hyperplanes @ origin
     own_rows = not isinstance(machine.kernel, Kernel) or equal_matrices(data.X[machine.support], machine.vectors)
@@ -38,10 +40,15 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
     failure = machine.certificate.status_if_refuted
 
     parts, sample = [], Sample(rows, data.y[kept], data.weights[kept], data.classes)
+    lines = lines[:, kept]
+    if isinstance(machine.kernel, FeatureMap) and design:
+        witnesses = np.isin(kept, machine.support)
+        distance = rebuild(machine.formulation, design, sample, lines, witnesses, machine.hyperplanes, intercepts)
+        belongs &= distance <= machine.certificate.tolerance / 100
     for (duals, spans, units, _), totals, outputs, members, line in machine.formulation.translate(
         sample, gram.magnitude
     ):
-        variables = lines[line, kept[members]]
+        variables = lines[line, members]
         for span, total, unit, output in zip(spans, totals, units, outputs, strict=True):
             dual, scale = duals.part(slice(*span)), machine.scales[output]
             beta = onto_bounds(dual, variables[slice(*span)] * scale)
@@ -49,7 +56,7 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
             certificate = outcome._replace(stop=failure).certificate(gram.definite)
             feasible = belongs and _feasible(dual, beta, total)
             parts.append(certificate if feasible else replace(certificate, status=Status.INFEASIBLE))
-    return Certificate.summarising(parts, time.perf_counter() - start)
+    return Certificate.summarising(parts, time.perf_counter() - start, machine.certificate.approximation)
 
 
 def _measure(gram: Gram, dual: Dual, beta: np.ndarray, intercept: float, tolerance: float) -> Outcome:

@@ -12,6 +12,7 @@ from gramian.fitting.problems import Problems, Sample, pair_waves
 from gramian.solvers.dual import ABSOLUTE, HALF_SPREAD, LEVEL, Dual
 from gramian.solvers.duals import Duals
 from gramian.solvers.outcome import Outcome
+from gramian.solvers.spread import deviations
 
 _ROUNDINGS = 1024  # So many typical rounding errors cover any order of summing a decision value.
 
@@ -161,9 +162,4 @@ def _at_most_one(units: np.ndarray) -> np.ndarray:
 
 def _spread(sample: Sample) -> float:
     """The target's standard deviation, if that is between 0 and 1."""
-    shares, offsets = sample.weights / sample.weights.sum(), sample.y - sample.y[0]
-    largest = np.abs(offsets).max()
-    if not largest:
-        return 1.0
-    offsets = offsets / largest
-    return min(1.0, float(largest * np.sqrt((shares * np.square(offsets - (shares * offsets).sum())).sum())))
+    return min(1.0, float(deviations(sample.y[None], sample.weights)[0])) or 1.0

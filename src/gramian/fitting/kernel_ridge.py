@@ -8,10 +8,10 @@ import numpy as np
 
 from gramian.compute.rows import Rows
 from gramian.compute.threads import Team
-from gramian.fitting.grams import AnyKernel, new_rows_gram, training_gram
 from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, fit_linear
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
+from gramian.kernels.grams import AnyKernel, new_rows_gram, training_gram
 from gramian.kernels.matrices import equal_matrices
 from gramian.kernels.stored import count_rows, take_rows
 from gramian.solvers.certificate import Certificate, Status

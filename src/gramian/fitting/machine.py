@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gramian.features.maps import FeatureMap
 from gramian.fitting.formulations import Formulation
-from gramian.fitting.grams import AnyKernel
 from gramian.kernels.gram import Routes
+from gramian.kernels.grams import AnyKernel
 from gramian.kernels.matrices import centred
 from gramian.solvers.certificate import Certificate
 
@@ -18,13 +19,13 @@ class Machine:
     """All that prediction, verification and a warm start need. Arrays have scikit-learn's order and signs."""
 
     formulation: Formulation
-    kernel: AnyKernel
+    kernel: AnyKernel | FeatureMap
     tol: float
     training_rows: int
     support: np.ndarray
-    """The support vectors' row numbers, class by class."""
+    """The support vectors' row numbers, class by class. An approximated machine has only its `witness` rows."""
     vectors: Any
-    """Those rows, or None for a precomputed kernel."""
+    """Those rows, or None for a precomputed or an approximated kernel."""
     class_counts: np.ndarray
     """The number of support vectors in each class. A model that is no classifier has one class."""
     coefficients: np.ndarray
@@ -37,7 +38,7 @@ class Machine:
     overlap: np.ndarray | None
     """For ν-regression, the part of α and α* that cancels in each training row."""
     hyperplanes: Any
-    """For the linear kernel, each decision function's weights; otherwise None."""
+    """For the linear kernel and for an approximation, each decision function's weights; otherwise None."""
     certificate: Certificate
 
     def variables(self, training_rows: int) -> np.ndarray:

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gramian.compute.design import Design
 from gramian.compute.threads import Team
+from gramian.features.maps import FeatureMap
 from gramian.fitting.duplicates import Copies
-from gramian.fitting.grams import new_rows_gram
 from gramian.fitting.machine import Machine, routes_for
 from gramian.fitting.voting import Tally, tally
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Gram, slices
+from gramian.kernels.grams import new_rows_gram
 from gramian.kernels.stored import count_rows, take_rows
 
 _CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at once.
@@ -92,13 +94,14 @@ class Predictor:
         most = 64 * (1 + int(_CHUNK_VALUES / max(self._routes.total, width)) // 64)
         for part in slices(count, len(self._sources) * (width + len(self._weights) + 10) / 16, 64, most):
             chunk = X if part.stop >= count and not results else take_rows(X, part)
+            chunk = kernel.design(chunk, team) if isinstance(kernel := self.machine.kernel, FeatureMap) else chunk
             results.append(evaluate(chunk, self._gram(chunk, team)))
         return np.ascontiguousarray(results[0]) if len(results) == 1 else np.concatenate(results)
 
     def _gram(self, X: Any, team: Team) -> Gram | None:
         """None if no kernel values are needed."""
         machine = self.machine
-        if machine.hyperplanes is not None or not len(machine.support):
+        if isinstance(machine.kernel, FeatureMap) or machine.hyperplanes is not None or not len(machine.support):
             return None
         return new_rows_gram(machine.kernel, self._points or machine.vectors, X, team)
 
@@ -110,6 +113,8 @@ class Predictor:
         if gram is not None:
             targets = np.arange(count_rows(X)) if rows is None else rows
             return gram.routed_product(self._weights, self._routes, self._sources, targets, precision) + intercepts
+        if isinstance(X, Design):
+            return X.times(planes) + intercepts
         sums: Any = np.zeros(count_rows(X)) if planes is None else planes @ X.T
         return (sums.toarray() if sp.issparse(sums) else sums) + intercepts
 

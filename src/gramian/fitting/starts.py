@@ -4,6 +4,7 @@ import numpy as np
 
 from gramian.fitting.problems import Problems
 from gramian.solvers.dual import GROUP, LOWER, UPPER
+from gramian.solvers.feasibility import with_sum
 from gramian.solvers.selection import scattered
 
 
@@ -17,21 +18,5 @@ def feasible_start(problems: Problems, guess: np.ndarray | None) -> np.ndarray:
         order = start + np.argsort(scattered(stop - start))
         for group in range(problems.duals.dual.groups):
             members = order[table[order, GROUP] == group]
-            beta[members] = _with_sum(beta[members], table[members], totals[group])
-    return beta
-
-
-def _with_sum(beta: np.ndarray, table: np.ndarray, total: float) -> np.ndarray:
-    """Move variables one after another: towards 0 if their sum is too large, and otherwise to their bounds."""
-    missing = total - beta.sum()
-    if abs(missing) <= 1e-13 * np.abs(beta).sum():
-        return beta
-    outwards = missing * total > 0
-    goals = table[:, UPPER if total > 0 else LOWER] if outwards else np.where(beta * missing < 0, 0.0, beta)
-    reached = np.cumsum(np.abs(goals - beta))
-    whole = int(np.searchsorted(reached, abs(missing) * (1 + 1e-13), "right"))
-    beta[:whole] = goals[:whole]
-    rest = abs(missing) - (reached[whole - 1] if whole else 0.0)
-    if whole < len(beta) and rest > 1e-13 * abs(missing):
-        beta[whole] += np.copysign(rest, missing)
+            beta[members] = with_sum(beta[members], table[members], totals[group])
     return beta

@@ -6,16 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.compute.design import Design
 from gramian.compute.threads import Team
+from gramian.features.maps import FeatureMap
 from gramian.fitting.duplicates import Copies
 from gramian.fitting.formulations import Formulation
-from gramian.fitting.grams import AnyKernel, origin_of, training_gram
 from gramian.fitting.machine import Machine, hyperplanes, routes_for
+from gramian.fitting.operators import Operators
 from gramian.fitting.problems import Problems, Sample, class_pairs
 from gramian.fitting.starts import feasible_start
+from gramian.fitting.witness import planes_and_witnesses
 from gramian.kernels.classes import ClassGram
 from gramian.kernels.functions import Kernel
 from gramian.kernels.gram import Gram
+from gramian.kernels.grams import AnyKernel
 from gramian.kernels.stored import take_rows
 from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
@@ -35,7 +39,7 @@ class Data(NamedTuple):
 
 def fit_svm(
     formulation: Formulation,
-    kernel: AnyKernel,
+    kernel: AnyKernel | FeatureMap,
     data: Data,
     tol: float,
     control: Control,
@@ -44,20 +48,24 @@ def fit_svm(
 ) -> Machine:
     """Fit a machine, starting from the `previous` one's coefficients for the same row numbers if it is given."""
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
-    gram, rows = training_gram(kernel, data.X, kept, formulation.free_intercept, team)
-    origin, copies = origin_of(gram), _copies(kernel, data, kept)
+    gram, rows, design, origin = Operators.of(kernel, data.X, kept, formulation.free_intercept, team)
+    copies, approximated = _copies(kernel, data, kept), isinstance(kernel, FeatureMap)
     weights = copies.add_up(data.weights[None, kept])[0]
     sample = Sample(rows[copies.firsts], data.y[kept[copies.firsts]], weights, data.classes)
     if data.classes > 2 and len(weights) > SMALL:
         gram = ClassGram(gram, sample.rows, sample.y, control.budget / 4)
     warm = None
-    if previous is not None and len(previous.class_counts) == data.classes:
+    if previous is not None and len(previous.class_counts) == data.classes and not approximated:
         warm = _WarmStart(previous, copies.add_up(previous.variables(len(data.y))[:, kept]))
-    lines, intercepts, scales, parts = _solve(formulation, gram, sample, tol, control, warm)
+    lines, intercepts, scales, parts = _solve(formulation, gram, design, sample, tol, control, warm)
     lines = copies.share_out(lines, formulation.bounds(data.weights[kept]), formulation.bounds(weights))
-    support, counts, coefficients, overlap = _by_support_vector(lines, kept, data, scales)
+    planes, wanted = None, None
+    if approximated and design:
+        unmerged = Sample(rows, data.y[kept], data.weights[kept], data.classes)
+        planes, wanted = planes_and_witnesses(formulation, design, unmerged, lines, intercepts)
+    support, counts, coefficients, overlap = _by_support_vector(lines, wanted, kept, data, scales)
 
-    vectors, planes = None if isinstance(kernel, str) else take_rows(data.X, support), None
+    vectors = None if isinstance(kernel, str) or approximated else take_rows(data.X, support)
     intercepts /= scales
     if isinstance(kernel, Kernel) and kernel.name == "linear":
         planes = hyperplanes(coefficients, counts, vectors, origin)
@@ -76,12 +84,14 @@ def fit_svm(
         fitted_outputs=np.array(list(parts)),
         overlap=overlap,
         hyperplanes=planes,
-        certificate=Certificate.summarising(list(parts.values()), time.perf_counter() - start),
+        certificate=Certificate.summarising(
+            list(parts.values()), time.perf_counter() - start, str(kernel) if approximated else None
+        ),
     )
 
 
-def _copies(kernel: AnyKernel, data: Data, kept: np.ndarray) -> Copies:
-    if not isinstance(kernel, Kernel) or len(kept) <= SMALL:
+def _copies(kernel: AnyKernel | FeatureMap, data: Data, kept: np.ndarray) -> Copies:
+    if not isinstance(kernel, (Kernel, FeatureMap)) or len(kept) <= SMALL:
         return Copies.none(len(kept))
     return Copies.among(data.X if len(kept) == len(data.y) else data.X[kept], data.y[kept])
 
@@ -104,7 +114,13 @@ class _WarmStart(NamedTuple):
 
 
 def _solve(
-    formulation: Formulation, gram: Gram, sample: Sample, tol: float, control: Control, warm: _WarmStart | None
+    formulation: Formulation,
+    gram: Gram,
+    design: Design | None,
+    sample: Sample,
+    tol: float,
+    control: Control,
+    warm: _WarmStart | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[int, Certificate]]:
     """The lines of dual variables, and each decision function's intercept, scale and certificate."""
     lines, intercepts = np.zeros((max(sample.classes - 1, formulation.lines), len(sample.y))), _walkovers(sample)
@@ -113,7 +129,7 @@ def _solve(
     for problems in formulation.translate(sample, gram.magnitude):
         duals = problems.duals._replace(tolerances=tol * problems.duals.tolerances)
         beta = feasible_start(problems, warm.guess(problems, formulation) if warm else None)
-        outcomes = solve_duals(gram, duals, beta, replace(control, part=len(parts)))
+        outcomes = solve_duals(gram, duals, beta, replace(control, part=len(parts)), design)
         lines[problems.lines, problems.members] = beta
         for output, outcome in zip(problems.outputs.tolist(), outcomes, strict=True):
             intercepts[output], scales[output] = formulation.intercept_and_scale(outcome)
@@ -130,7 +146,7 @@ def _walkovers(sample: Sample) -> np.ndarray:
 
 
 def _by_support_vector(
-    lines: np.ndarray, kept: np.ndarray, data: Data, scales: np.ndarray
+    lines: np.ndarray, wanted: np.ndarray | None, kept: np.ndarray, data: Data, scales: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     """The support, its count in each class, its coefficients, and the overlap of ν-regression's two lines."""
     overlap = None
@@ -138,7 +154,7 @@ def _by_support_vector(
         overlap = np.zeros(len(data.y))
         overlap[kept] = np.minimum(lines[0], -lines[1])
         lines = lines.sum(axis=0, keepdims=True)
-    places = np.flatnonzero(lines.any(axis=0))
+    places = np.flatnonzero(lines.any(axis=0) if wanted is None else wanted)
     labels = data.y[kept[places]] if data.classes > 1 else np.zeros(len(places), np.intp)
     places, counts = places[np.argsort(labels, kind="stable")], np.bincount(labels, minlength=data.classes)
     coefficients = lines.take(places, axis=1)

@@ -6,10 +6,10 @@ import numpy as np
 
 from gramian.compute.rows import Rows
 from gramian.compute.threads import Team
-from gramian.fitting.grams import AnyKernel
 from gramian.fitting.kernel_ridge import Regression
 from gramian.fitting.linear import is_small, is_tall
 from gramian.kernels.functions import Kernel
+from gramian.kernels.grams import AnyKernel
 from gramian.solvers.control import Control
 from gramian.solvers.kernel_direct import whole_matrix
 from gramian.solvers.kernel_iterative import ConjugateGradients

@@ -93,6 +93,8 @@ class Kernel:
                 return Formula(
                     EUCLIDEAN, MATERN, -8 * self.smoothness * gamma, 0.0, order, _EXPAND_BELOW if order else 0.0
                 )
+            case "arccos":
+                raise ValueError("The kernel 'arccos' has only random features. Add approximation=RandomFeatures().")
         raise ValueError(f"Unknown kernel {self.name!r}. Choose one of {', '.join(NAMES)}.")
 
     @property

@@ -1,5 +1,6 @@
 """The Gram operator of a named kernel, over dense or sparse points."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +37,13 @@ class Sources:
         """The kernel between these points and the rows of X, or themselves."""
         return FusedGram(self, self.points if X is None else Points(X, self.points.frame, self.formula.measure), team)
 
+    def exchanged_for(self, points: Points) -> "Sources":
+        """The same kernel, at other points of the same frame."""
+        other = copy.copy(self)
+        other.points, other.largest_norm = points, float(points.norms.max(initial=0))
+        vars(other).pop("sensitivities", None)
+        return other
+
     @cached_property
     def sensitivities(self) -> np.ndarray:
         return sensitivities(self.formula, self.points.norms, self.points.stored_per_row)
@@ -61,6 +69,13 @@ class FusedGram(Gram):
             return None
         targets = self._targets
         return self._sources.sensitivities, sensitivities(self._formula, targets.norms, targets.stored_per_row)
+
+    def transposed(self) -> Gram:
+        return self._transposed
+
+    @cached_property
+    def _transposed(self) -> Gram:
+        return FusedGram(self._sources.exchanged_for(self._targets), self._sources.points, self.team)
 
     def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
         return magnitudes(self._formula, self._sources.points.norms[sources])

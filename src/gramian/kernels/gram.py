@@ -53,6 +53,10 @@ class Gram(ABC):
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
         """`weights @ K[sources, targets]`, summed in float64, for a vector or a matrix of weights."""
 
+    def transposed(self) -> "Gram":
+        """The same values with sources and targets exchanged. A square matrix is its own."""
+        return self
+
     def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
         """Numbers whose products bound the values between these sources."""
         return math.sqrt(self.magnitude)

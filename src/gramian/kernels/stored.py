@@ -85,6 +85,10 @@ class PrecomputedGram(SuppliedGram):
             return super().fill(sources, targets, out)
         return gather(self.team, self._matrix, sources, targets, out)
 
+    def transposed(self) -> Gram:
+        """For reading only: its size and its sample are still those of the sources."""
+        return PrecomputedGram(self._matrix, self.team, not self._symmetric)
+
     def _read(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         rows, columns = (sources, targets) if self._symmetric else (targets, sources)
         out = np.empty((len(rows), len(columns)))
@@ -100,6 +104,9 @@ class CallableGram(SuppliedGram):
     def __init__(self, function: Callable[[Any, Any], Any], sources: Any, targets: Any) -> None:
         super().__init__(count_rows(sources), Team(1))
         self._function, self._sources, self._targets = function, sources, targets
+
+    def transposed(self) -> Gram:
+        return CallableGram(self._function, self._targets, self._sources)
 
     def _read(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         values = self._function(take_rows(self._targets, targets), take_rows(self._sources, sources))

@@ -38,6 +38,11 @@ class Estimator(BaseEstimator):
             self.__dict__ = before
             raise
 
+    def _forget(self, *names: str) -> None:
+        """Remove attributes that an earlier fit may have set, and this one does not."""
+        for name in names:
+            self.__dict__.pop(name, None)
+
     def _require_fit(self) -> None:
         if not hasattr(self, "certificate_"):  # Quicker than scikit-learn's test, which is left to word the error.
             check_is_fitted(self)

@@ -1,19 +1,24 @@
 """Kernel ridge regression, and what its classifier and its search share with it."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics.pairwise import pairwise_kernels
 
-from gramian.fitting.grams import AnyKernel
-from gramian.fitting.kernel_ridge import KernelRidgePredictor, Regression, audit_kernel_ridge, fit_kernel_ridge
-from gramian.kernels.functions import NAMES
+from gramian.fitting.feature_ridge import FeatureRidgeFit, audit_feature_ridge, fit_feature_ridge
+from gramian.fitting.kernel_ridge import (
+    KernelRidgeFit,
+    KernelRidgePredictor,
+    Regression,
+    audit_kernel_ridge,
+    fit_kernel_ridge,
+)
+from gramian.kernels.grams import AnyKernel
+from gramian.models.approximation import fit_approximation
 from gramian.models.base import Estimator, Lazy
-from gramian.models.kernels import resolve_kernel
+from gramian.models.kernels import DENSE_ONLY, KernelChoice
 from gramian.models.parameters import KERNEL_RIDGE_RULES
 from gramian.models.reporting import report_status
 from gramian.models.validation import check_alphas, check_features, check_target_columns, check_weights
@@ -55,14 +60,26 @@ class BaseKernelRidge(Estimator):
         """Fit the model. A row of weight 0 is as good as removed, and one of weight k as repeated k times."""
         with self._fitting():
             data, flat, counted = self._data(X, y, sample_weight, reset=True)
-            kernel, alphas = self._choose(data, counted)
-            fit = fit_kernel_ridge(kernel, data, alphas, bool(self.fit_intercept), float(self.tol), self._team())
+            fit = self._solve(data, counted)
             report_status(type(self).__name__, fit.certificate, "Raise alpha, scale X or loosen tol", depth=3)
-            self._fit, self._predictor = fit, Lazy[KernelRidgePredictor]()
-            self.certificate_, self.X_fit_ = fit.certificate, data.X
-            self.dual_coef_ = fit.coefficients[0] if flat else fit.coefficients.T
+            self._fit, self._predictor, self.certificate_ = fit, Lazy[KernelRidgePredictor](), fit.certificate
             self.intercept_ = fit.intercepts[0] if flat else fit.intercepts
+            if isinstance(fit, FeatureRidgeFit):
+                self.coef_ = fit.coefficients[0] if flat else fit.coefficients
+            else:
+                self.dual_coef_, self.X_fit_ = fit.coefficients[0] if flat else fit.coefficients.T, data.X
         return self
+
+    def _solve(self, data: Regression, counted: np.ndarray) -> KernelRidgeFit | FeatureRidgeFit:
+        self._forget("approximation_", "coef_", "dual_coef_", "X_fit_")
+        options = (bool(self.fit_intercept), float(self.tol), self._team())
+        if getattr(self, "approximation", None) is None:
+            kernel, alphas = self._choose(data, counted)
+            return fit_kernel_ridge(kernel, data, alphas, *options)
+        alphas = check_alphas(self.alpha, data.Y.shape[1])
+        return fit_feature_ridge(
+            fit_approximation(self, data.X, counted, data.weights, blocks=False), data, alphas, *options
+        )
 
     def _choose(self, data: Regression, counted: np.ndarray) -> tuple[AnyKernel, np.ndarray]:
         """The kernel, and each target's alpha."""
@@ -76,32 +93,27 @@ class BaseKernelRidge(Estimator):
 
     def _features(self, X: Any, *, reset: bool) -> Any:
         X = check_features(self, X, reset=reset)
-        return X.toarray() if sp.issparse(X) and self.kernel in ("precomputed", "chi2", "additive_chi2") else X
+        return X.toarray() if sp.issparse(X) and self.kernel in DENSE_ONLY else X
 
     def _kernel(self, X: Any, weights: np.ndarray, gamma: Any) -> AnyKernel:
-        if callable(self.kernel):
-            return partial(pairwise_kernels, metric=self.kernel, **(self.kernel_params or {}))
-        name = "poly" if self.kernel == "polynomial" else self.kernel
-        if gamma is None:
-            gamma = 1.0 if name == "chi2" else "auto"
-        kernel = resolve_kernel(self, name if name in (*NAMES, "precomputed") else "rbf", gamma, X, weights)
-        if isinstance(kernel, str) or (name in NAMES and (name != "poly" or self.degree % 1 == 0)):
-            return kernel
-        options = {"gamma": kernel.gamma, "degree": self.degree, "coef0": self.coef0}
-        return partial(pairwise_kernels, metric=name, filter_params=True, **options)
+        return KernelChoice().updated_by(self)._replace(gamma=gamma).resolve(X, weights)
 
     def _outputs(self, X: Any) -> np.ndarray:
         self._require_fit()
-        predictor = self._predictor.get(lambda: KernelRidgePredictor(self._fit))
+        fit = self._fit
+        predictor = fit if isinstance(fit, FeatureRidgeFit) else self._predictor.get(lambda: KernelRidgePredictor(fit))
         outputs = predictor.predict(self._features(X, reset=False), self._team())
-        return outputs[:, 0] if self.dual_coef_.ndim == 1 else outputs
+        return outputs if np.ndim(self.intercept_) else outputs[:, 0]
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
         self._require_fit()
-        fit = replace(
-            self._fit, coefficients=np.atleast_2d(self.dual_coef_.T), intercepts=np.atleast_1d(self.intercept_)
+        data, fit = (
+            self._data(X, y, sample_weight, reset=False)[0],
+            replace(self._fit, intercepts=np.atleast_1d(self.intercept_)),
         )
-        return audit_kernel_ridge(fit, self._data(X, y, sample_weight, reset=False)[0], self._team())
+        if isinstance(fit, FeatureRidgeFit):
+            return audit_feature_ridge(replace(fit, coefficients=np.atleast_2d(self.coef_)), data, self._team())
+        return audit_kernel_ridge(replace(fit, coefficients=np.atleast_2d(self.dual_coef_.T)), data, self._team())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -121,6 +133,9 @@ class KernelRidge(BaseKernelRegressor):
     Parameters
     ----------
     alpha : float, or an array with one for each target
+    approximation : RandomFeatures, Nystroem or None
+        Fit on these features in place of the kernel, in time linear in the rows. The model then has `approximation_`
+        and `coef_`, and no `dual_coef_` or `X_fit_`.
     """
 
     def __init__(
@@ -136,5 +151,6 @@ class KernelRidge(BaseKernelRegressor):
         fit_intercept: bool = False,
         tol: float = 1e-5,
         n_jobs: int | None = None,
+        approximation: Any = None,
     ) -> None:
         self._keep(locals())

@@ -19,6 +19,9 @@ class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
     alpha : float
     class_weight : dict, "balanced" or None
         Multiplies each row's weight.
+    approximation : RandomFeatures, Nystroem or None
+        Fit on these features in place of the kernel, in time linear in the rows. The model then has `approximation_`
+        and `coef_`, and no `dual_coef_` or `X_fit_`.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-5,
         n_jobs: int | None = None,
+        approximation: Any = None,
     ) -> None:
         self._keep(locals())
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gramian.fitting.grams import AnyKernel
 from gramian.fitting.kernel_ridge import Regression
 from gramian.fitting.validation_errors import LEAVE_ONE_OUT_UP_TO, kernel_errors
+from gramian.kernels.grams import AnyKernel
 from gramian.models.kernel_ridge import BaseKernelRegressor
-from gramian.models.kernels import resolve_kernel
+from gramian.models.kernels import KernelChoice
 from gramian.models.validation import check_grid
 from gramian.solvers.kernel_ridge import DIRECT_AT_MOST
 
@@ -78,7 +78,7 @@ class KernelRidgeCV(BaseKernelRegressor):
             return [None]
         if self.gammas is not None:
             return check_grid("gammas", self.gammas).tolist()
-        scale = resolve_kernel(self, "rbf", "scale", data.X, data.weights)
+        scale = KernelChoice(gamma="scale").resolve(data.X, data.weights)
         return [getattr(scale, "gamma", 1.0) * 4.0**power for power in range(-2, 3)]
 
     def _leaves_one_out(self, count: int) -> bool:

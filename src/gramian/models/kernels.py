@@ -1,29 +1,59 @@
 """Turns an estimator's kernel parameters into a kernel."""
 
 import math
-from typing import Any, Literal
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.metrics.pairwise import pairwise_kernels
 
-from gramian.kernels.functions import Kernel
+from gramian.kernels.functions import NAMES, Kernel
+from gramian.kernels.grams import AnyKernel
 from gramian.kernels.matrices import entry_variance
 
+DENSE_ONLY = ("precomputed", "chi2", "additive_chi2")
 
-def resolve_kernel(
-    estimator: Any, name: str, gamma: float | str, X: Any, weights: np.ndarray
-) -> Kernel | Literal["precomputed"]:
-    """`gamma="scale"` counts each row by its weight."""
-    if name == "precomputed":
-        if X.shape[0] != X.shape[1]:
-            raise ValueError(
-                f"A precomputed kernel must be a square matrix, but X is {X.shape[0]} x {X.shape[1]}. "
-                "Give the kernel between the training rows and themselves."
-            )
-        return "precomputed"
-    value = 1 / X.shape[1] if isinstance(gamma, str) else float(gamma)
-    if gamma == "scale" and name != "linear":
+
+class KernelChoice(NamedTuple):
+    """Parameters as scikit-learn's `pairwise_kernels` means them: a function takes two single rows."""
+
+    kernel: Any = "rbf"
+    gamma: float | str | None = None
+    degree: float = 3
+    coef0: float = 1
+    smoothness: float = 1.5
+    kernel_params: dict[str, Any] | None = None
+
+    def updated_by(self, estimator: Any) -> "KernelChoice":
+        """With the values that the estimator has, unless they are None."""
+        given = [getattr(estimator, name, None) for name in self._fields]
+        return KernelChoice._make(old if new is None else new for old, new in zip(self, given, strict=True))
+
+    def resolve(self, X: Any, weights: np.ndarray) -> AnyKernel:
+        """`gamma="scale"` counts each row by its weight."""
+        if callable(self.kernel):
+            return partial(pairwise_kernels, metric=self.kernel, **(self.kernel_params or {}))
+        name = "poly" if self.kernel == "polynomial" else self.kernel
+        if name == "precomputed":
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(
+                    f"A precomputed kernel must be a square matrix, but X is {X.shape[0]} x {X.shape[1]}. "
+                    "Give the kernel between the training rows and themselves."
+                )
+            return "precomputed"
+        gamma = self._gamma(name, X, weights)
+        if name in (*NAMES, "arccos") and (name != "poly" or self.degree % 1 == 0):
+            return Kernel(name, gamma, int(self.degree), float(self.coef0), float(self.smoothness))
+        return partial(
+            pairwise_kernels, metric=name, filter_params=True, gamma=gamma, degree=self.degree, coef0=self.coef0
+        )
+
+    def _gamma(self, name: str, X: Any, weights: np.ndarray) -> float:
+        if self.gamma is not None and not isinstance(self.gamma, str):
+            return float(self.gamma)
+        if self.gamma != "scale" or name in ("linear", "arccos"):
+            return 1.0 if self.gamma is None and name == "chi2" else 1 / X.shape[1]
         variance = entry_variance(X, weights)
         if math.isnan(variance):
             raise ValueError("gamma='scale' needs the variance of X, which is beyond float64's range. Scale X.")
-        value = value / variance if variance else 1.0
-    return Kernel(name, value, int(estimator.degree), float(estimator.coef0), float(estimator.smoothness))
+        return 1 / X.shape[1] / variance if variance else 1.0

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.features.spectra import KERNELS, METHODS, RADII
 from gramian.kernels.functions import NAMES, SMOOTHNESSES
+
+_WIDEST = 2**22
 
 
 class _Rule(NamedTuple):
@@ -47,7 +50,7 @@ RULES = {
     "C": _Rule(lambda v: _real(v) and v > 0, "a positive number, or inf for a hard margin"),
     "nu": _Rule(lambda v: _real(v) and 0 < v <= 1, "a number above 0 and at most 1"),
     "epsilon": _NOT_NEGATIVE,
-    "kernel": _kernels("precomputed"),
+    "kernel": _kernels("arccos", "precomputed"),
     "degree": _Rule(lambda v: _whole(v) and 0 <= v < 2**31, "a whole number that is not negative"),
     "gamma": _Rule(
         lambda v: _word(v, "scale", "auto") or (_real(v) and 0 <= v < math.inf),
@@ -91,9 +94,31 @@ LINEAR_RULES = RULES | {
     "max_iter": _Rule(lambda v: v is None or (_whole(v) and v > 0), "a positive whole number, or None"),
 }
 KERNEL_RIDGE_RULES = RULES | {
-    "kernel": _kernels("polynomial", "cosine", "chi2", "additive_chi2", "precomputed"),
+    "kernel": _kernels("polynomial", "cosine", "chi2", "additive_chi2", "arccos", "precomputed"),
     "degree": _NOT_NEGATIVE,
     "gamma": _Rule(lambda v: v is None or RULES["gamma"].accepts(v), f"None, {RULES['gamma'].description}"),
+}
+
+
+def _optional(rule: _Rule) -> _Rule:
+    return _Rule(lambda v: v is None or rule.accepts(v), f"{rule.description}; or None")
+
+
+_WIDTH = _Rule(lambda v: _whole(v) and 0 < v <= _WIDEST, f"a whole number from 1 to {_WIDEST:,}")
+NYSTROEM_RULES = KERNEL_RIDGE_RULES | {
+    **{name: _optional(KERNEL_RIDGE_RULES[name]) for name in ("kernel", "degree", "coef0", "smoothness")},
+    "n_components": _WIDTH,
+    "landmarks": _Rule(
+        lambda v: _word(v, "uniform", "pivoted") or (not isinstance(v, str) and hasattr(v, "__len__")),
+        "'uniform', 'pivoted' or an array",
+    ),
+}
+RANDOM_FEATURE_RULES = NYSTROEM_RULES | {
+    "kernel": _optional(_one_of(*KERNELS)),
+    "n_components": _Rule(lambda v: _word(v, "auto") or _WIDTH.accepts(v), f"'auto' or {_WIDTH.description}"),
+    "method": _one_of("auto", *METHODS),
+    "radii": _one_of("auto", *RADII),
+    "n_factors": _Rule(lambda v: _whole(v) and 0 < v <= 100, "a whole number from 1 to 100"),
 }
 
 

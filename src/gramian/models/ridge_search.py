@@ -61,7 +61,7 @@ class RidgeCV(LinearModel):
         """Choose alpha and fit all rows with it. `groups` is passed to the splitter."""
         with self._fitting(), self._rows(X, y, sample_weight, reset=True) as (rows, flat):
             alphas, equations = check_grid("alphas", self.alphas, zero=self.cv is not None), None
-            self.__dict__.pop("cv_results_", None)
+            self._forget("cv_results_")
             if self.cv is None:
                 scores, equations = self._leave_one_out(rows, alphas, flat)
             else:

@@ -13,15 +13,18 @@ import scipy.sparse as sp
 
 from gramian.compute.memory import DEFAULT_BUDGET, MEBIBYTE
 from gramian.compute.threads import Team
+from gramian.features.maps import FeatureMap
 from gramian.fitting.audit import audit
 from gramian.fitting.formulations import Formulation
 from gramian.fitting.machine import Machine
 from gramian.fitting.prediction import Predictor
 from gramian.fitting.svm import Data, fit_svm
 from gramian.kernels.functions import Kernel
+from gramian.kernels.grams import AnyKernel
 from gramian.kernels.stored import count_rows
+from gramian.models.approximation import fit_approximation
 from gramian.models.base import Estimator, Lazy
-from gramian.models.kernels import resolve_kernel
+from gramian.models.kernels import KernelChoice
 from gramian.models.reporting import progress_bar, report_status
 from gramian.models.validation import check_features, check_objects, check_weights
 from gramian.solvers.certificate import Certificate, Status
@@ -86,7 +89,7 @@ class BaseSVM(Estimator, ABC):
         name, deadline = type(self).__name__, time.perf_counter() + (self.max_time or math.inf)
         X = self._features(X, reset=True)
         data, counted = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=True)
-        kernel = self.kernel if callable(self.kernel) else resolve_kernel(self, self.kernel, self.gamma, X, counted)
+        kernel = self._kernel(X, counted, data.weights)
         previous = getattr(self, "_machine", None) if self.warm_start else None
         problems = max(1, data.classes * (data.classes - 1) // 2)
         with progress_bar(name, problems) if self.verbose else nullcontext() as on_progress:
@@ -98,24 +101,37 @@ class BaseSVM(Estimator, ABC):
         report_status(name, machine.certificate, self._stall_remedy)
         self._expose(machine, X)
 
+    def _kernel(self, X: Any, counted: np.ndarray, weights: np.ndarray) -> AnyKernel | FeatureMap:
+        self._forget("approximation_")
+        if self._approximated:
+            return fit_approximation(self, X, counted, weights, blocks=True)
+        return self.kernel if callable(self.kernel) else KernelChoice().updated_by(self).resolve(X, counted)
+
+    @property
+    def _approximated(self) -> bool:
+        return getattr(self, "approximation", None) is not None
+
     def _expose(self, machine: Machine, X: Any) -> None:
         named, certificate = isinstance(machine.kernel, Kernel), machine.certificate
         self._machine, self._predictor = machine, Lazy[Predictor]()
         self.certificate_ = certificate
         self.fit_status_ = int(certificate.status != Status.OPTIMAL)
         self.shape_fit_ = getattr(X, "shape", (machine.training_rows,))
+        self.intercept_ = machine.intercepts
+        self.n_iter_: Any = certificate.iterations
+        if isinstance(machine.kernel, FeatureMap):
+            self._forget("support_", "support_vectors_", "n_support_", "dual_coef_", "_gamma")
+            return
         self.support_ = machine.support.astype(np.int32)
         self.support_vectors_: Any = machine.vectors.astype(np.float64, copy=False) if named else np.empty((0, 0))
         self.n_support_ = machine.class_counts.astype(np.int32)
         self.dual_coef_: Any = type(X)(machine.coefficients) if named and sp.issparse(X) else machine.coefficients
-        self.intercept_ = machine.intercepts
-        self.n_iter_: Any = certificate.iterations
         if isinstance(machine.kernel, Kernel):
             self._gamma = machine.kernel.gamma  # Private in scikit-learn, but its users' only way to read "scale".
 
     @property
     def coef_(self) -> Any:
-        """The weights of each decision function, for the linear kernel."""
+        """The weights of each decision function, for the linear kernel or over an approximation's features."""
         self._require_fit()
         if (planes := self._machine.hyperplanes) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
@@ -131,13 +147,15 @@ class BaseSVM(Estimator, ABC):
         """A kernel function gets the rows as they were given."""
         if sp.issparse(X) and self.kernel == "precomputed":
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-        return check_objects(self, X, reset=reset) if callable(self.kernel) else check_features(self, X, reset=reset)
+        check = check_objects if callable(self.kernel) and not self._approximated else check_features
+        return check(self, X, reset=reset)
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
         self._require_fit()
         X = self._features(X, reset=False)
         data, _ = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=False)
-        coefficients = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        coefficients: Any = getattr(self, "dual_coef_", self._machine.coefficients)
+        coefficients = coefficients.toarray() if sp.issparse(coefficients) else coefficients
         return audit(replace(self._machine, coefficients=coefficients, intercepts=self.intercept_), data, self._team())
 
     def __sklearn_tags__(self) -> Any:

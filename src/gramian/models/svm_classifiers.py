@@ -60,7 +60,10 @@ class SVC(BaseSVC):
         Settle tied votes by the decision values. "auto" does so for "ovr", so that `predict` is their argmax.
     probability : False
     random_state
-        Accepted and ignored: a fit is deterministic.
+        Seeds an approximation that has no seed. A fit is otherwise deterministic.
+    approximation : RandomFeatures, Nystroem or None
+        Fit on these features in place of the kernel, in time linear in the rows. The model then has `approximation_`
+        and `coef_`, and no support vectors.
     """
 
     def __init__(
@@ -85,6 +88,7 @@ class SVC(BaseSVC):
         break_ties: bool | str = "auto",
         probability: bool = False,
         random_state: Any = None,
+        approximation: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -93,7 +97,7 @@ class SVC(BaseSVC):
 
 
 class NuSVC(BaseSVC):
-    """ν-support vector classification. It has the parameters of `SVC`, with `nu` in place of `C`.
+    """ν-support vector classification. It has the parameters of `SVC`, with `nu` for `C`, and no `approximation`.
 
     Parameters
     ----------

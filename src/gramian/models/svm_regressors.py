@@ -30,6 +30,9 @@ class SVR(BaseSVR):
         The penalty on errors.
     epsilon : float
         Errors up to this size cost nothing.
+    approximation : RandomFeatures, Nystroem or None
+        Fit on these features in place of the kernel, in time linear in the rows. The model then has `approximation_`
+        and `coef_`, and no support vectors.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class SVR(BaseSVR):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        approximation: Any = None,
     ) -> None:
         self._keep(locals())
 

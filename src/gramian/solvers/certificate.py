@@ -41,6 +41,8 @@ class Certificate:
     parts : tuple of Certificate
         One for each problem of a fit that has several. The fields above are then the worst part's, except that
         `iterations` and `seconds` are for the whole fit.
+    approximation : str or None
+        The features that stood in for the kernel, if any did. The certificate is then for the problem over them.
     """
 
     status: Status
@@ -52,9 +54,13 @@ class Certificate:
     iterations: int
     seconds: float
     parts: tuple["Certificate", ...] = field(default=(), repr=False)
+    approximation: str | None = None
 
     @classmethod
-    def summarising(cls, parts: Sequence["Certificate"], seconds: float) -> "Certificate":
+    def summarising(
+        cls, parts: Sequence["Certificate"], seconds: float, approximation: str | None = None
+    ) -> "Certificate":
+        parts = [replace(part, approximation=approximation) for part in parts] if approximation else parts
         worst = max(parts, key=lambda part: (_SEVERITY[part.status], part.kkt_residual))
         iterations = sum(part.iterations for part in parts)
         return replace(worst, iterations=iterations, seconds=seconds, parts=tuple(parts) if len(parts) > 1 else ())
@@ -65,7 +71,8 @@ class Certificate:
         return Status.STALLED if self.status == Status.OPTIMAL else self.status
 
     def __str__(self) -> str:
+        problem = f" for the problem approximated by {self.approximation}" if self.approximation else ""
         return (
-            f"{self.status}: KKT residual {self.kkt_residual:.2g} (tolerance {self.tolerance:.2g}), "
+            f"{self.status}{problem}: KKT residual {self.kkt_residual:.2g} (tolerance {self.tolerance:.2g}), "
             f"dual objective {self.dual_objective:.8g}, gap {self.gap:.2g}, {self.iterations:,} iterations"
         )

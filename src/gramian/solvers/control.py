@@ -25,3 +25,8 @@ class Control:
         if steps >= self.max_steps:
             return Status.ITERATION_LIMIT
         return Status.TIME_LIMIT if time.perf_counter() > self.deadline else None
+
+    def report(self, first: float, violation: float, tolerance: float) -> None:
+        """Progress is the share of its digits that the violation has lost since it was `first`."""
+        if self.on_progress and tolerance < violation < first:
+            self.on_progress(self.part, math.log(first / violation) / math.log(first / tolerance))

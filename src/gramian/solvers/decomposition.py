@@ -190,11 +190,7 @@ class Decomposition:
         return whole
 
     def _must_stop(self, part: _Part, state: Survey) -> bool:
-        if self._control.on_progress and self._tolerance < state.violation < self._first_violation:
-            still_to_go = math.log(state.violation / self._tolerance) / math.log(
-                self._first_violation / self._tolerance
-            )
-            self._control.on_progress(self._control.part, 1 - still_to_go)
+        self._control.report(self._first_violation, state.violation, self._tolerance)
         if not state.size < self._largest_size:
             self._stop = Status.UNBOUNDED
         elif self._idle >= _IDLE_ROUNDS or self._patience < 0 or self._has_no_margin(part, state):

@@ -1,15 +1,22 @@
 """Solves many duals over one Gram matrix, each in the way that suits its size."""
 
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from gramian.compute.blas import blas_for
+from gramian.compute.design import Design
 from gramian.kernels.gram import Gram, slices
-from gramian.kernels.views import CACHE_FROM_CYCLES
+from gramian.kernels.views import CACHE_FROM_CYCLES, WHOLE_UP_TO
+from gramian.solvers.certificate import Status
 from gramian.solvers.control import Control
 from gramian.solvers.decomposition import Decomposition
 from gramian.solvers.dual import Dual
+from gramian.solvers.lagrangian import AugmentedLagrangian
+from gramian.solvers.normal import LARGEST_FACTOR
 from gramian.solvers.outcome import Outcome
 from gramian.solvers.recheck import gradient_noise
 from gramian.solvers.small import solve_small
@@ -32,13 +39,16 @@ class Duals(NamedTuple):
     """Problems with the same number here draw on a few thousand rows between them."""
 
 
-def solve_duals(gram: Gram, duals: Duals, beta: np.ndarray, control: Control) -> list[Outcome]:
-    """Solve each problem from its feasible part of `beta`, which is changed in place."""
-    return _Solver(gram, duals, beta, control).solve()
+def solve_duals(
+    gram: Gram, duals: Duals, beta: np.ndarray, control: Control, design: Design | None = None
+) -> list[Outcome]:
+    """Solve each problem from its feasible part of `beta`, in place. A `design` has features that give the kernel."""
+    return _Solver(gram, duals, beta, control, design).solve()
 
 
 class _Solver:
-    def __init__(self, gram: Gram, duals: Duals, beta: np.ndarray, control: Control) -> None:
+    def __init__(self, gram: Gram, duals: Duals, beta: np.ndarray, control: Control, design: Design | None) -> None:
+        self._design = design
         self._gram, self._duals, self._beta, self._control = gram, duals, beta, control
         self._sizes = duals.spans[:, 1] - duals.spans[:, 0]
         self._outcomes: dict[int, Outcome] = {}
@@ -51,7 +61,7 @@ class _Solver:
         if left := [problem for problem in problems if not (problem in outcomes and outcomes[problem].optimal)]:
             self._solve_apart(sorted(left, key=lambda problem: -self._sizes[problem]))
         noise = gradient_noise(self._gram, self._duals.dual, self._beta, self._duals.spans[:, 0]).tolist()
-        return [outcomes[problem]._replace(noise=noise[problem]) for problem in problems]
+        return [outcomes[problem]._replace(noise=outcomes[problem].noise or noise[problem]) for problem in problems]
 
     def _solve_small(self, problems: np.ndarray, max_steps: int) -> None:
         """Solve small problems on one matrix, so that each kernel value is computed once for all of them."""
@@ -75,18 +85,29 @@ class _Solver:
         budget = total / min(len(problems), 2)
         cache = 8 * int(self._sizes[problems[0]]) ** 2 if self._gram.cycles >= CACHE_FROM_CYCLES else 0
         at_once = int(total / min(budget, cache + _WORKING_BYTES))
-        self._gram.team.each(lambda problem: self._decompose(problem, budget), problems, at_once)
+        with blas_for(self._design.width, self._gram.team.size) if self._design else nullcontext():
+            self._gram.team.each(lambda problem: self._solve_one(problem, budget), problems, at_once)
 
-    def _decompose(self, problem: int, budget: float) -> None:
+    def _solve_one(self, problem: int, budget: float) -> None:
+        """Each method starts where the one before has stalled."""
         variables, small = slice(*self._duals.spans[problem]), bool(self._sizes[problem] <= SMALL)
-        part = self._control.part + problem
-        control = replace(self._control, budget=budget, max_steps=self._steps_left(problem), part=part)
         dual, tolerance = self._duals.dual.part(variables), float(self._duals.tolerances[problem])
-        self._record(
-            problem, Decomposition(self._gram, dual, self._beta[variables], tolerance, control).solve(not small)
-        )
-        if small and self._outcomes[problem].optimal:
+        for method in self._methods(dual, small):
+            control = replace(
+                self._control, budget=budget, max_steps=self._steps_left(problem), part=self._control.part + problem
+            )
+            outcome = method(dual, self._beta[variables], tolerance, control)
+            self._record(problem, outcome)
+            if outcome.optimal or outcome.stop != Status.STALLED:
+                break
+        if small and outcome.optimal and not outcome.noise:
             self._solve_small(np.array([problem]), self._steps_left(problem))
+
+    def _methods(self, dual: Dual, small: bool) -> Iterator[Callable[[Dual, np.ndarray, float, Control], Outcome]]:
+        design = self._design
+        if design and (small or len(dual.rows) > min(WHOLE_UP_TO, 2 * design.width)) and design.width <= LARGEST_FACTOR:
+            yield lambda *problem: AugmentedLagrangian(design.subset(dual.rows), *problem).solve()
+        yield lambda *problem: Decomposition(self._gram, *problem).solve(not small)
 
     def _steps_left(self, problem: int) -> int:
         return self._control.max_steps - (self._outcomes[problem].steps if problem in self._outcomes else 0)

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
+from gramian.compute.cholesky import cholesky
 from gramian.compute.rows import Rows, Units
-from gramian.solvers.cholesky import cholesky
 from gramian.solvers.least_squares import EPSILON, Columns
 
 # Of the Gram matrix, for refinement to converge quickly.

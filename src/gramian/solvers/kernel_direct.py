@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
+from gramian.compute.cholesky import cholesky
 from gramian.compute.memory import padded
-from gramian.solvers.cholesky import cholesky
 from gramian.solvers.kernel_system import KernelSystem, Solution
 from gramian.solvers.spectral import Spectral
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from gramian.kernels.gram import Gram
 from gramian.solvers.certificate import Certificate, Status
+from gramian.solvers.spread import spreads
 
 
 class KernelSystem(NamedTuple):
@@ -33,13 +34,7 @@ class KernelSystem(NamedTuple):
         return self.gram.product(c, self.rows, self.rows, precision) + self.alphas[:, None] * c / self.weights
 
     def spreads(self) -> np.ndarray:
-        """What each target's residual is relative to: its standard deviation or, if it is constant, its size."""
-        offsets = self.Y - self.Y[:, :1]
-        largest = np.abs(offsets).max(axis=1)
-        offsets = offsets / np.where(largest > 0, largest, 1)[:, None]
-        offsets -= np.average(offsets, 1, self.weights)[:, None]
-        deviations = largest * np.sqrt(np.average(np.square(offsets), 1, self.weights))
-        return np.where(deviations > 0, deviations, np.where(self.Y[:, 0] != 0, np.abs(self.Y[:, 0]), 1))
+        return spreads(self.Y, self.weights)
 
     def measure(self, c: np.ndarray, intercepts: np.ndarray | None = None) -> "Solution":
         """The float64 residuals of c, with the given intercepts or else the best ones."""

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
+from gramian.compute.cholesky import cholesky
 from gramian.compute.rows import Rows
-from gramian.solvers.cholesky import cholesky
 from gramian.solvers.factors import column_scales
 from gramian.solvers.least_squares import EPSILON, Answer, Columns, Spectrum
 from gramian.solvers.reflection import Reflection

@@ -22,7 +22,7 @@ def training_gram(
         gram = PrecomputedGram(X, team, symmetric=True)
         gram.require_symmetry()
         return gram, rows
-    kept = X if len(rows) == count_rows(X) else take_rows(X, rows)
+    kept = X if len(rows) == count_rows(X) and (np.diff(rows) > 0).all() else take_rows(X, rows)
     if isinstance(kernel, Kernel):
         return Sources(kernel, kept, free_intercept).gram(team), np.arange(len(rows))
     blocks = CallableGram(kernel, kept, kept)

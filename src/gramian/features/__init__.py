@@ -1,0 +1,1 @@
+"""Explicit features whose inner products approximate a kernel."""

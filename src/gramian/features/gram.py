@@ -1,0 +1,36 @@
+"""The Gram operator of explicit features."""
+
+import numpy as np
+
+from gramian.compute.design import Design
+from gramian.kernels.gram import Gram
+
+_TILE = 512
+
+
+class FeatureGram(Gram):
+    """K = ΦΦᵀ. A product goes through the features, so it takes time in proportion to sources plus targets."""
+
+    cycles, definite = 1.0, True
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.team, self.size, self.magnitude = design, design.team, design.count, design.magnitude
+
+    def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+        precision, square = out.dtype.type, sources is targets
+        out[:, len(targets) :], A = 0, self.design.subset(sources).matrix(precision)
+        B = A if square else self.design.subset(targets).matrix(precision)
+
+        def multiply(corner: tuple[int, int]) -> None:
+            rows, columns = (
+                slice(start, min(start + _TILE, len(side))) for start, side in zip(corner, (A, B), strict=True)
+            )
+            np.matmul(A[rows], B[columns].T, out=out[rows, columns])
+            if square and rows != columns:
+                out[columns, rows] = out[rows, columns].T
+
+        self.team.map(multiply, [(i, j) for i in range(0, len(A), _TILE) for j in range(i * square, len(B), _TILE)])
+
+    def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
+        planes = np.array([self.design.subset(sources).combination(line) for line in np.atleast_2d(weights)])
+        return self.design.subset(targets).times(planes).reshape(*weights.shape[:-1], len(targets))

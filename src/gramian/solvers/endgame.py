@@ -1,0 +1,36 @@
+"""Finishes a dual over many features by SMO, once few of its variables are in doubt.
+
+Newton's method then needs many steps, each with a factorisation, to sort the last variables onto their bounds.
+"""
+
+import numpy as np
+
+from gramian.compute.design import Design
+from gramian.features.gram import FeatureGram
+from gramian.kernels.stored import PrecomputedGram
+from gramian.solvers.control import Control
+from gramian.solvers.decomposition import Decomposition
+from gramian.solvers.dual import TARGET, Dual
+from gramian.solvers.outcome import Outcome
+
+
+def solve_among(
+    design: Design,
+    dual: Dual,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    rows: np.ndarray,
+    tolerance: float,
+    control: Control,
+) -> Outcome:
+    """Optimise these variables in place with the others held.
+
+    `gradient` is that of β, so the rounding of their Gram matrix to float32 acts only on how far they move.
+    """
+    K = np.empty((len(rows), len(rows)), np.float32)
+    FeatureGram(design).fill(rows, rows, K)
+    gram, part, own = PrecomputedGram(K, design.team, symmetric=True), dual.part(rows), beta[rows]
+    part.table[:, TARGET] = gradient[rows] + np.einsum("ij,j", K, own)
+    outcome = Decomposition(gram, part._replace(rows=np.arange(len(rows))), own, tolerance, control).solve(False)
+    beta[rows] = own
+    return outcome
