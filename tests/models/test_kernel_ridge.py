@@ -12,7 +12,8 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gramian import KernelRidge, KernelRidgeClassifier, KernelRidgeCV, verify
-from gramian.solvers import cholesky, kernel_ridge
+from gramian.compute import cholesky
+from gramian.solvers import kernel_ridge
 
 from .. import samples
 
