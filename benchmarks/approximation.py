@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.kernel_approximation import Nystroem, RBFSampler
 from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 import gramian
@@ -16,6 +16,7 @@ _RIDGE_WIDTH, _LARGE_WIDTH = 4096, 1024
 _RIDGE_ROWS = (500_000, 5_000_000)
 _SVC_ROWS = 800_000  # The pipeline needs 24 KB for each row.
 _TEST_ROWS = 50_000
+_SEEDS = 8  # The test error varies more from seed to seed than between the libraries.
 
 
 def approximation(kind: str, width: int, seed: int = 0):
@@ -43,6 +44,14 @@ def fit_set(model, name: str, folder: Path | None, dtype: type = np.float64):
     return fit(model, workloads.load(name, folder), dtype)
 
 
+def mean_error(model, seed_parameter: str, name: str, folder: Path | None, dtype: type) -> str:
+    """The test MSE over several seeds, with its standard error."""
+    X, y, X_test, y_test = (part.astype(dtype) for part in workloads.load(name, folder))
+    models = (model.set_params(**{seed_parameter: seed}).fit(X, y) for seed in range(_SEEDS))
+    errors = [np.mean(np.square(each.predict(X_test) - y_test)) for each in models]
+    return f"{np.mean(errors):.4f} ± {np.std(errors, ddof=1) / np.sqrt(_SEEDS):.4f}"
+
+
 def fit_generated(model, rows: int):
     X, y = workloads.waves(np.random.default_rng(0), rows + _TEST_ROWS, 10, 0.3)
     y = y if isinstance(model, gramian.KernelRidge) else (y > 0).astype(int)
@@ -50,34 +59,23 @@ def fit_generated(model, rows: int):
 
 
 def compare_ridge(sets: dict[str, dict], folder: Path | None) -> list[str]:
-    print_header(
-        "set",
-        "features",
-        "fit, s",
-        "peak MB",
-        "test MSE",
-        "pipeline, s",
-        "ratio",
-        "its MSE",
-        "in float32, s",
-        "ratio",
-        "its MSE",
-    )
+    peer_columns = ("pipeline, s", "ratio", "in float32, s", "ratio")
+    print_header("set", "features", "fit, s", "peak MB", *peer_columns, "test MSE", "the pipeline's")
     wrong = []
     for name, options in sets.items():
         for kinds, transformer in ((["random"], RBFSampler), (["uniform", "pivoted"], Nystroem)):
             features = transformer(gamma=options["gamma"], n_components=_RIDGE_WIDTH, random_state=0)
-            pipeline = make_pipeline(features, Ridge(options["alpha"], copy_X=False))
-            peers = [in_child(fit_set, pipeline, name, folder, dtype) for dtype in (np.float64, np.float32)]
+            pipeline = Pipeline([("features", features), ("ridge", Ridge(options["alpha"], copy_X=False))])
+            peers = [in_child(fit_set, pipeline, name, folder, dtype)[0] for dtype in (np.float64, np.float32)]
+            their_error = in_child(mean_error, pipeline, "features__random_state", name, folder, np.float32)
             for kind in kinds:
                 model = gramian.KernelRidge(
                     kernel="rbf", fit_intercept=True, approximation=approximation(kind, _RIDGE_WIDTH), **options
                 )
-                seconds, memory, error, status = in_child(fit_set, model, name, folder)
-                cells = [
-                    cell for peer in peers for cell in (f"{peer[0]:.3g}", f"{peer[0] / seconds:.1f}", f"{peer[2]:.4g}")
-                ]
-                print_row(name, kind, f"{seconds:.3g}", f"{memory / 1e6:.0f}", f"{error:.4g}", *cells)
+                seconds, memory, _, status = in_child(fit_set, model, name, folder)
+                error = in_child(mean_error, model, "approximation__random_state", name, folder, np.float64)
+                cells = [cell for peer in peers for cell in (f"{peer:.3g}", f"{peer / seconds:.1f}")]
+                print_row(name, kind, f"{seconds:.3g}", f"{memory / 1e6:.0f}", *cells, error, their_error)
                 wrong += [] if status == "optimal" else [f"{name}, {kind}: verify says {status}"]
     return wrong
 

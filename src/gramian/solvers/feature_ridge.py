@@ -20,7 +20,8 @@ from gramian.solvers.normal import LARGEST_FACTOR, Inverse, NormalSystem, conjug
 from gramian.solvers.spread import spreads
 
 _SMALL_CYCLES, _POLISH = 2e8, 1e-6  # So cheap a problem is solved in float64, to this share of the tolerance.
-_SINGLE_MARGIN = 30  # float32 is used where α exceeds its error by this factor.
+# float32 is used where α exceeds its error by these factors. That of products is measured on few rows, and may miss.
+_PRODUCT_MARGIN, _MOMENT_MARGIN = 3e4, 30
 _LEAST_ALPHA = 1e-13  # The preconditioner's, relative to the trace.
 _PROBE_ROWS = 96
 _CROWDED = 0.05  # Rows with less than this share of the median density are all sampled alike.
@@ -97,8 +98,8 @@ class _Solver:
         self._digits = -math.log(min(tolerance, 0.1))
         self._goals = weight * np.square(tolerance * (_POLISH if small else 0.5) * spreads(problem.Y, problem.weights))
         self._trace = weight * design.magnitude
-        self._single = not small and alpha > _SINGLE_MARGIN * weight * self._single_error()
-        single_moments = self._single and alpha > _SINGLE_MARGIN * 2.0**-25 * self._trace / math.sqrt(design.width)
+        self._single = not small and alpha > _PRODUCT_MARGIN * weight * self._single_error()
+        single_moments = not small and alpha > _MOMENT_MARGIN * 2.0**-25 * self._trace / math.sqrt(design.width)
         self._precision: type = np.float32 if single_moments else np.float64
         self._rows, self._expected = (design.count, 3.0) if small else self._plan()
         self._moments: np.ndarray | None = None
@@ -126,7 +127,9 @@ class _Solver:
             elif excess < previous / 10:
                 previous = excess
             elif self._single:
-                self._single, self._precision, self._moments, previous = False, np.float64, None, math.inf
+                self._single, previous = False, math.inf
+            elif self._precision is np.float32:
+                self._precision, self._moments, previous = np.float64, None, math.inf
                 inverse = self._inverse(system)
             else:
                 break
