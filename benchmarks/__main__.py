@@ -6,7 +6,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import approximation, feature_plots, features, kernel_ridge, latency, linear, svm, workloads
+from benchmarks import (
+    approximation,
+    feature_plots,
+    features,
+    kernel_ridge,
+    latency,
+    linear,
+    linear_svm,
+    qp,
+    svm,
+    workloads,
+)
 from benchmarks.measuring import describe_machine, in_child
 
 
@@ -29,6 +40,9 @@ def suites(data: Path | None, names: list[str]) -> dict[str, Callable[[], list[s
         ),
         "approximation": lambda: approximation.compare_ridge(largest, data),
         "approximation-scale": approximation.compare_large,
+        "linear-svm": lambda: linear_svm.compare(data),
+        "qp": lambda: qp.compare_collection(data) if data else [],
+        "qp-dense": qp.compare_dense,
     }
 
 

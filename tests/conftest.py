@@ -1,10 +1,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
+
+from gramian.cli.app import app
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -13,6 +17,21 @@ settings.load_profile("quick")
 @pytest.fixture
 def r():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data: GRAMIAN_DATA, or shared/data beside the checkout."""
+    folder = Path(os.environ.get("GRAMIAN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no folder of public data: set GRAMIAN_DATA")
+    return folder
+
+
+@pytest.fixture
+def gramian_command():
+    """Runs `gramian` in this process, and returns a result with `exit_code`, `stdout` and `stderr`."""
+    return lambda *words: CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gramian.models.kernel_ridge_search import KernelRidgeCV
     from gramian.models.linear import LinearRegression, Ridge
     from gramian.models.nystroem import Nystroem
+    from gramian.models.qp import solve_qp
     from gramian.models.random_features import RandomFeatures
     from gramian.models.ridge_search import RidgeCV
     from gramian.models.svm_classifiers import SVC, NuSVC
@@ -19,11 +20,13 @@ if TYPE_CHECKING:
     from gramian.models.svm_regressors import SVR, NuSVR
     from gramian.models.verification import verify
     from gramian.solvers.certificate import Certificate, Status
+    from gramian.solvers.qp.program import DiagonalPlusLowRank
 
 __all__ = [
     "SVC",
     "SVR",
     "Certificate",
+    "DiagonalPlusLowRank",
     "KernelRidge",
     "KernelRidgeCV",
     "KernelRidgeClassifier",
@@ -36,6 +39,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "Status",
+    "solve_qp",
     "verify",
 ]
 
@@ -53,6 +57,8 @@ _HOMES = {
     "KernelRidgeClassifier": "models.kernel_ridge_classifier",
     "RandomFeatures": "models.random_features",
     "Nystroem": "models.nystroem",
+    "solve_qp": "models.qp",
+    "DiagonalPlusLowRank": "solvers.qp.program",
     "verify": "models.verification",
     "Certificate": "solvers.certificate",
     "Status": "solvers.certificate",

@@ -11,7 +11,6 @@ from scipy.optimize import minimize
 from gramian.compute.threads import Team
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
-from gramian.solvers import decomposition
 from gramian.solvers.control import Control
 from gramian.solvers.decomposition import Decomposition
 from gramian.solvers.dual import ABSOLUTE, Dual
@@ -114,11 +113,12 @@ def test_every_early_end_is_a_status_with_the_true_violation(count, options, sta
     assert outcome.steps <= options.get("max_steps", np.inf)
 
 
-def test_patience_runs_out(monkeypatch):
-    monkeypatch.setattr(decomposition, "_PATIENCE", 100)
-    monkeypatch.setattr(decomposition, "_PATIENCE_PER_VARIABLE", 0)
+def test_patience_runs_out():
     gram, dual, _ = random_dual(3000, 0, size=100.0)
-    assert Decomposition(gram, dual, np.zeros(3000), 1e-3, Control()).solve(True).certificate(True).status == "stalled"
+    assert (
+        Decomposition(gram, dual, np.zeros(3000), 1e-3, Control(), 100).solve(True).certificate(True).status
+        == "stalled"
+    )
 
 
 def test_an_unbounded_dual_says_so():

@@ -1,10 +1,10 @@
 """Cholesky factorisation of any size."""
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_triangular
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 # OpenBLAS's threaded dpotrf has been seen to crash above 16,000 rows with AVX-512. Blocks also let Ctrl-C through.
-_BLOCK, _WHOLE_UP_TO = 2048, 4200
+_BLOCK, _WHOLE_UP_TO = 2048, 5200
 
 
 def cholesky(matrix: np.ndarray, overwrite: bool = False) -> tuple[np.ndarray, bool]:
@@ -13,17 +13,19 @@ def cholesky(matrix: np.ndarray, overwrite: bool = False) -> tuple[np.ndarray, b
     if len(matrix) <= _WHOLE_UP_TO:
         factor, failed = potrf(matrix.T, overwrite_a=overwrite)
         return factor, bool(failed)
-    L = matrix if overwrite else matrix.copy()
-    for start in range(0, len(L), _BLOCK):
+    R = (matrix if overwrite else matrix.copy()).T
+    syrk, gemm, trsm = get_blas_funcs(("syrk", "gemm", "trsm"), (R,))  # NumPy's BLAS would spin against SciPy's.
+    for start in range(0, len(R), _BLOCK):
         own = slice(start, start + _BLOCK)
-        corner, failed = potrf(L[own, own] - L[own, :start] @ L[own, :start].T, lower=True)
+        above = np.asfortranarray(R[:start, own])
+        R[own, own], failed = potrf(syrk(-1.0, above, 1.0, R[own, own], trans=1) if start else R[own, own])
         if failed:
-            return L.T, True
-        L[own, own], L[own, own.stop :] = corner, 0
-        for below in (slice(top, top + _BLOCK) for top in range(own.stop, len(L), _BLOCK)):
-            rest = L[below, own] - L[below, :start] @ L[own, :start].T
-            L[below, own] = solve_triangular(corner, rest.T, lower=True, check_finite=False).T
-    return L.T, False
+            return R, True
+        corner, R[own.stop :, own] = np.asfortranarray(R[own, own]), 0
+        for right in (slice(left, left + _BLOCK) for left in range(own.stop, len(R), _BLOCK)):
+            rest = gemm(-1.0, above, R[:start, right], 1.0, R[own, right], trans_a=True) if start else R[own, right]
+            R[own, right] = trsm(1.0, corner, rest, trans_a=True, overwrite_b=True)
+    return R, False
 
 
 def solve_triangle(factor: np.ndarray, lines: np.ndarray, transposed: bool = False) -> np.ndarray:

@@ -4,7 +4,7 @@ Numba's own cache has two faults. It misses edits to helpers in other files, and
 signatures at once can pair one's index with the other's code. Here each signature has a file of its own, stamped
 with the source of every module that the function can see.
 
-Compiled code allocates nothing: its callers bring the work space. That lets it run without Numba's reference
+Compiled code allocates nothing, as a rule: its callers bring the work space. That lets it run without Numba's reference
 counting, whose atomic operations slow both inner loops and compilation.
 """
 
@@ -22,6 +22,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,12 +32,22 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 _SUMS_IN_ANY_ORDER = {"reassoc", "contract"}
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     """Compile an entry point: Python calls it, it releases the GIL, and its machine code is kept on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS | options)(function)
     with contextlib.suppress(RuntimeError, OSError):  # With no writable folder, each process compiles for itself.
         dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
+
+
+def allocating(function: Function) -> Function:
+    """An entry point that makes its own arrays, for set-up whose sizes it finds as it goes."""
+    return compiled(function, _nrt=True)
+
+
+def vectorised(function: Function) -> Function:
+    """An entry point whose sums and maxima may be reordered. It must not be relied on to pass NaN through a maximum."""
+    return compiled(function, fastmath={*_SUMS_IN_ANY_ORDER, "nnan", "nsz"})
 
 
 def helper(function: Function, **options: Any) -> Function:
@@ -56,6 +67,12 @@ def inlined(function: Function) -> Function:
 def reduction(function: Function) -> Function:
     """A helper whose sums may be reordered, so that they vectorise."""
     return helper(function, fastmath=_SUMS_IN_ANY_ORDER)
+
+
+def portable(function: Function) -> Function:
+    """A function that Python runs as it stands, and that compiled code compiles into itself."""
+    register_jitable(inline="always")(function)
+    return function
 
 
 @functools.cache

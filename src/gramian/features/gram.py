@@ -3,6 +3,8 @@
 import numpy as np
 
 from gramian.compute.design import Design
+from gramian.compute.explicit import Explicit, Stored
+from gramian.kernels.fused import FusedGram
 from gramian.kernels.gram import Gram
 
 _TILE = 512
@@ -11,7 +13,7 @@ _TILE = 512
 class FeatureGram(Gram):
     """K = ΦΦᵀ. A product goes through the features, so it takes time in proportion to sources plus targets."""
 
-    cycles, definite = 1.0, True
+    cycles, definite, factored = 1.0, True, True
 
     def __init__(self, design: Design) -> None:
         self.design, self.team, self.size, self.magnitude = design, design.team, design.count, design.magnitude
@@ -34,3 +36,22 @@ class FeatureGram(Gram):
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
         planes = np.array([self.design.subset(sources).combination(line) for line in np.atleast_2d(weights)])
         return self.design.subset(targets).times(planes).reshape(*weights.shape[:-1], len(targets))
+
+
+class LinearGram(FeatureGram):
+    """The linear kernel. Its blocks come from the fused engine, which keeps sparse rows sparse."""
+
+    def __init__(self, fused: FusedGram) -> None:
+        values, indices, indptr, _, width, _ = fused.targets.layout(np.float64)
+        super().__init__(Explicit(Stored(values, indices, indptr, width), fused.targets.norms, fused.team))
+        self._fused, self.overhead = fused, fused.overhead
+
+    @property
+    def sensitivities(self) -> tuple[np.ndarray, np.ndarray] | None:  # type: ignore[override]
+        return self._fused.sensitivities
+
+    def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
+        return self._fused.magnitudes(sources)
+
+    def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+        self._fused.fill(sources, targets, out)

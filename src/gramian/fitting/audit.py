@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gramian.compute.design import Design
 from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
 from gramian.fitting.machine import Machine
@@ -31,7 +32,9 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
             "Give the training data, in its original order."
         )
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
-    gram, rows, design, origin = Operators.of(machine.kernel, data.X, kept, machine.formulation.free_intercept, team)
+    gram, rows, design, origin = Operators.of(
+        machine.kernel, data.X, kept, machine.formulation.free_intercept, data.classes, team
+    )
     lines, intercepts = machine.variables(len(data.y)), machine.intercepts
     if machine.hyperplanes is not None and origin is not None:
         intercepts = intercepts + machine.hyperplanes @ origin
@@ -52,14 +55,16 @@ def audit(machine: Machine, data: Data, team: Team) -> Certificate:
         for span, total, unit, output in zip(spans, totals, units, outputs, strict=True):
             dual, scale = duals.part(slice(*span)), machine.scales[output]
             beta = onto_bounds(dual, variables[slice(*span)] * scale)
-            outcome = _measure(gram, dual, beta, intercepts[output] * scale, machine.tol * unit)
+            outcome = _measure(gram, design, dual, beta, intercepts[output] * scale, machine.tol * unit)
             certificate = outcome._replace(stop=failure).certificate(gram.definite)
             feasible = belongs and _feasible(dual, beta, total)
             parts.append(certificate if feasible else replace(certificate, status=Status.INFEASIBLE))
     return Certificate.summarising(parts, time.perf_counter() - start, machine.certificate.approximation)
 
 
-def _measure(gram: Gram, dual: Dual, beta: np.ndarray, intercept: float, tolerance: float) -> Outcome:
+def _measure(
+    gram: Gram, design: Design | None, dual: Dual, beta: np.ndarray, intercept: float, tolerance: float
+) -> Outcome:
     """The intercept is checked too: it must lie between each group's highest rise and lowest fall."""
     start, gradient = time.perf_counter(), exact_gradient(gram, dual, beta, slice(None))
     state = survey(dual, beta, gradient)
@@ -70,7 +75,8 @@ def _measure(gram: Gram, dual: Dual, beta: np.ndarray, intercept: float, toleran
     )
     objective, gap = objective_and_gap(dual, beta, gradient, level)
     seconds = time.perf_counter() - start
-    noise = float(gradient_noise(gram, dual, beta, np.array([0]))[0])
+    noise = design.noise(design.subset(dual.rows).combination(beta)) if design else 0.0
+    noise = noise or float(gradient_noise(gram, dual, beta, np.array([0]))[0])
     return Outcome(
         level, state.top[0], violation, float(tolerance) * state.unit, objective, gap, 0, seconds, noise=noise
     )

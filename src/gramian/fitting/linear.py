@@ -1,16 +1,17 @@
 """Fits linear least squares and ridge regression, at once or chunk by chunk."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from gramian.compute.rows import Rows, Units
-from gramian.solvers.certificate import Certificate
+from gramian.solvers.certificate import Certificate, Status
 from gramian.solvers.factors import by_singular_values, centred_triangle, column_scales, triangle_of
 from gramian.solvers.least_squares import Answer, Columns, Spectrum
+from gramian.solvers.nonnegative import solve_nonnegative
 from gramian.solvers.sparse_least_squares import solve_sparse
 from gramian.solvers.tall import NormalEquations, solve_tall
 from gramian.solvers.wide import solve_wide
@@ -51,6 +52,7 @@ class LinearFit:
     spectrum: Spectrum
     history: History | None
     certificate: Certificate
+    positive: bool = False
 
     def predict(self, X: Any) -> np.ndarray:
         return X @ self.coefficients.T + self.intercepts
@@ -77,6 +79,12 @@ def fit_linear(
     return _record(columns, answers, alphas, tolerance, spectrum, history, start)
 
 
+def fit_positive(rows: Rows, intercept: bool, alphas: np.ndarray, tolerance: float) -> LinearFit:
+    """The same with no coefficient below 0."""
+    start, (columns, answers) = time.perf_counter(), solve_nonnegative(rows, intercept, alphas, tolerance)
+    return replace(_record(columns, answers, alphas, tolerance, Spectrum(), None, start), positive=True)
+
+
 def is_tall(rows: Rows) -> bool:
     return (rows.count if rows.weights is None else np.count_nonzero(rows.weights)) > rows.width
 
@@ -86,7 +94,7 @@ def is_small(rows: Rows) -> bool:
 
 
 def extend_linear(
-    previous: LinearFit | None, rows: Rows, intercept: bool, alphas: np.ndarray, tolerance: float
+    previous: LinearFit | None, rows: Rows, intercept: bool, alphas: np.ndarray, tolerance: float, positive: bool
 ) -> LinearFit:
     """Add a chunk of rows to the QR factor of those before, and solve. The certificate is for that factor."""
     start, width = time.perf_counter(), rows.width
@@ -96,8 +104,8 @@ def extend_linear(
         )
     if previous and (previous.history is None or previous.has_intercept != intercept):
         raise ValueError(
-            "partial_fit cannot continue this model: fit_intercept has changed, or fit kept no summary of such wide "
-            "data. Give every chunk, the first too, to partial_fit of a new estimator."
+            "partial_fit cannot continue this model: fit_intercept has changed, or fit kept no summary, as with "
+            "wide data or positive=True. Give every chunk, the first too, to partial_fit of a new estimator."
         )
     history = previous.history if previous else None
     units = history.units if history else rows.units(intercept)
@@ -107,6 +115,12 @@ def extend_linear(
     columns = Columns.from_sums(float(triangle[0, 0]) ** 2, sums, squares, units, intercept, rows.resolution)
     centred, answers = centred_triangle(triangle, intercept), {}
     X, Y = np.split(centred / units.scale, [width], axis=1)
+    if positive:
+        fit = fit_positive(
+            Rows(np.ascontiguousarray(X), np.ascontiguousarray(Y), None, rows.team), False, alphas, tolerance
+        )
+        intercepts = np.array([columns.intercept_for(*each) for each in enumerate(fit.coefficients)])
+        return replace(fit, intercepts=intercepts, has_intercept=intercept, history=History(units, triangle, True))
     for alpha in sorted(set(alphas.tolist()), reverse=True):
         factor, thetas = by_singular_values(centred, units, *column_scales(columns, width, alpha), alpha)
         for target in np.flatnonzero(alphas == alpha).tolist():
@@ -125,7 +139,9 @@ def audit_linear(fit: LinearFit, rows: Rows) -> Certificate:
         Answer.measured(rows, columns, target, *parameters)._replace(steps=0, stop=failure)
         for target, parameters in enumerate(zip(fit.alphas, fit.coefficients, fit.intercepts, strict=True))
     ]
-    return _record(columns, answers, fit.alphas, fit.certificate.tolerance, fit.spectrum, None, start).certificate
+    answers = [answer.projected() for answer in answers] if fit.positive else answers
+    found = _record(columns, answers, fit.alphas, fit.certificate.tolerance, fit.spectrum, None, start).certificate
+    return replace(found, status=Status.INFEASIBLE) if fit.positive and fit.coefficients.min() < 0 else found
 
 
 def _record(

@@ -1,17 +1,22 @@
 """The record of a fitted support vector machine."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from gramian.compute.explicit import Explicit, Stored
+from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
 from gramian.fitting.formulations import Formulation
 from gramian.kernels.gram import Routes
 from gramian.kernels.grams import AnyKernel
-from gramian.kernels.matrices import centred
+from gramian.kernels.matrices import centred, row_sums
 from gramian.solvers.certificate import Certificate
+
+_CANCELLING = 1e8  # With terms so large, a plain sum would leave a decision value under eight digits.
 
 
 @dataclass(frozen=True)
@@ -66,4 +71,19 @@ def hyperplanes(coefficients: np.ndarray, class_counts: np.ndarray, vectors: Any
     outputs = np.repeat(routes.outputs, class_counts, axis=0).ravel()
     columns = np.repeat(np.arange(coefficients.shape[1]), len(coefficients))
     weights = sp.csr_array((coefficients.T.ravel(), (outputs, columns)), (routes.total, coefficients.shape[1]))
-    return weights @ centred(vectors, origin)
+    vectors = centred(vectors, origin)
+    norms = row_sums(vectors)[0]
+    if (abs(weights) @ np.sqrt(norms)).max() * np.sqrt(norms.max(initial=0)) < _CANCELLING:
+        return weights @ vectors
+    if not sp.issparse(vectors):
+        return _exact_product(weights, vectors, norms)
+    used, renumbered = np.unique(vectors.indices, return_inverse=True)
+    narrow = sp.csr_array((vectors.data, renumbered, vectors.indptr), (len(norms), len(used)))
+    planes = sp.csr_array(_exact_product(weights, narrow, norms))
+    return sp.csr_array((planes.data, used[planes.indices], planes.indptr), (routes.total, vectors.shape[1]))
+
+
+def _exact_product(weights: Any, vectors: Any, norms: np.ndarray) -> np.ndarray:
+    design = Explicit(Stored.of(vectors.astype(float, copy=False)), norms, Team())
+    lines = (slice(*span) for span in pairwise(weights.indptr))
+    return np.array([design.subset(weights.indices[line]).combination(weights.data[line]) for line in lines])

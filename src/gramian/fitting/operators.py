@@ -6,10 +6,14 @@ import numpy as np
 
 from gramian.compute.design import Design
 from gramian.compute.threads import Team
-from gramian.features.gram import FeatureGram
+from gramian.features.gram import FeatureGram, LinearGram
 from gramian.features.maps import FeatureMap
+from gramian.kernels.functions import Kernel
+from gramian.kernels.fused import FusedGram
 from gramian.kernels.gram import Gram
-from gramian.kernels.grams import AnyKernel, origin_of, training_gram
+from gramian.kernels.grams import AnyKernel, training_gram
+
+_FEATURE_BYTES = 2**29  # Approximate features are kept up to this size if many pairs of classes will each need them.
 
 
 class Operators(NamedTuple):
@@ -19,14 +23,24 @@ class Operators(NamedTuple):
     design: Design | None
     """The kernel's features, if they are explicit."""
     origin: np.ndarray | None
-    """The point that the rows were centred on, if any."""
+    """The point that a linear kernel's rows were centred on, if any."""
 
     @classmethod
     def of(
-        cls, kernel: AnyKernel | FeatureMap, X: Any, kept: np.ndarray, free_intercept: bool, team: Team
+        cls, kernel: AnyKernel | FeatureMap, X: Any, kept: np.ndarray, free_intercept: bool, classes: int, team: Team
     ) -> "Operators":
         if isinstance(kernel, FeatureMap):
             design = kernel.design(X, team)
-            return cls(FeatureGram(design), kept, design, None)
+            if classes <= 2 or 8 * len(kept) * design.width > _FEATURE_BYTES:
+                return cls(FeatureGram(design), kept, design, None)
+            kernel, X, kept, free_intercept = (
+                Kernel("linear"),
+                design.subset(kept).matrix(),
+                np.arange(len(kept)),
+                False,
+            )
         gram, rows = training_gram(kernel, X, kept, free_intercept, team)
-        return cls(gram, rows, None, origin_of(gram))
+        if isinstance(gram, FusedGram) and isinstance(kernel, Kernel) and kernel.name == "linear":
+            linear = LinearGram(gram)
+            return cls(linear, rows, linear.design, gram.frame.origin)
+        return cls(gram, rows, None, None)

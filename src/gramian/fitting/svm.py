@@ -48,7 +48,7 @@ def fit_svm(
 ) -> Machine:
     """Fit a machine, starting from the `previous` one's coefficients for the same row numbers if it is given."""
     start, kept = time.perf_counter(), np.flatnonzero(data.weights)
-    gram, rows, design, origin = Operators.of(kernel, data.X, kept, formulation.free_intercept, team)
+    gram, rows, design, origin = Operators.of(kernel, data.X, kept, formulation.free_intercept, data.classes, team)
     copies, approximated = _copies(kernel, data, kept), isinstance(kernel, FeatureMap)
     weights = copies.add_up(data.weights[None, kept])[0]
     sample = Sample(rows[copies.firsts], data.y[kept[copies.firsts]], weights, data.classes)

@@ -18,7 +18,7 @@ class ClassGram(Gram):
     def __init__(self, gram: Gram, rows: np.ndarray, labels: np.ndarray, budget: float) -> None:
         self._gram, self._spare = gram, budget
         self.team, self.size, self.cycles = gram.team, gram.size, gram.cycles
-        self.definite, self.magnitude = gram.definite, gram.magnitude
+        self.definite, self.magnitude, self.factored = gram.definite, gram.magnitude, gram.factored
         self._members = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
         whole = [len(members) for members in self._members if len(members) < WHOLE_UP_TO]
         self.overhead = gram.overhead + min(budget, 4 * sum(padded(count) ** 2 for count in whole))

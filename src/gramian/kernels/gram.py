@@ -40,6 +40,8 @@ class Gram(ABC):
     """Whether the matrix is positive semidefinite."""
     magnitude: float
     """A bound on the size of any value."""
+    factored = False
+    """Whether a product takes time in proportion to sources plus targets, and not to their product."""
     overhead: float = 0.0
     """Bytes that it may come to hold beside the data."""
     sensitivities: tuple[np.ndarray, np.ndarray] | None = None

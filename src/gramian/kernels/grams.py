@@ -7,7 +7,7 @@ import numpy as np
 
 from gramian.compute.threads import Team
 from gramian.kernels.functions import Kernel
-from gramian.kernels.fused import FusedGram, Sources
+from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Gram
 from gramian.kernels.stored import CallableGram, PrecomputedGram, count_rows, take_rows
 
@@ -35,8 +35,3 @@ def new_rows_gram(kernel: AnyKernel, vectors: Any, X: Any, team: Team) -> Gram:
     if isinstance(kernel, Kernel):
         return vectors.gram(team, X)
     return PrecomputedGram(X, team) if isinstance(kernel, str) else CallableGram(kernel, vectors, X)
-
-
-def origin_of(gram: Gram) -> np.ndarray | None:
-    """The point that a named kernel's rows were centred on, if any."""
-    return gram.frame.origin if isinstance(gram, FusedGram) else None

@@ -11,7 +11,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import assert_all_finite
 
 from gramian.compute.rows import Rows
-from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, extend_linear, fit_linear
+from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, extend_linear, fit_linear, fit_positive
 from gramian.models.base import Estimator
 from gramian.models.parameters import LINEAR_RULES
 from gramian.models.reporting import report_status
@@ -72,7 +72,8 @@ class _GivenAlpha(LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. X is never changed, and is not copied if it has more rows than columns."""
         with self._fitting(), self._rows(X, y, sample_weight, reset=True) as (rows, flat):
-            self._expose(fit_linear(rows, *self._problem(rows), getattr(self, "max_iter", None)), flat)
+            problem, max_steps = self._problem(rows), getattr(self, "max_iter", None)
+            self._expose(fit_positive(rows, *problem) if self.positive else fit_linear(rows, *problem, max_steps), flat)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -81,7 +82,7 @@ class _GivenAlpha(LinearModel):
         with self._fitting(), self._rows(X, y, sample_weight, reset=previous is None) as (rows, flat):
             if previous:
                 self._require_targets(rows)
-            self._expose(extend_linear(previous, rows, *self._problem(rows)), flat)
+            self._expose(extend_linear(previous, rows, *self._problem(rows), bool(self.positive)), flat)
         return self
 
     def _problem(self, rows: Rows) -> tuple[bool, np.ndarray, float]:
@@ -101,14 +102,15 @@ class LinearRegression(_GivenAlpha):
         The KKT residual allowed, if it is below 1e-8. It has no effect on the rank.
     n_jobs : int or None
         Threads. None means all cores.
-    positive : False
+    positive : bool
+        Allow no coefficient below 0.
 
     Attributes
     ----------
     coef_, intercept_, singular_
         As in scikit-learn.
     rank_ : int or None
-        The rank of the centred X, judged so that units do not matter. None for a large sparse X.
+        The rank of the centred X, judged so that units do not matter. None for a large sparse X, or if `positive`.
     condition_ : float or None
         An estimate of the condition number of the centred X, with columns of one norm, over the directions kept.
     certificate_ : Certificate
@@ -129,7 +131,7 @@ class LinearRegression(_GivenAlpha):
     def singular_(self) -> np.ndarray:
         """The singular values of the centred X. Some that are 0 may be left out."""
         if self._fit.spectrum.root is None:
-            raise AttributeError("singular_ is not available for a large sparse X")
+            raise AttributeError("singular_ is not available for a large sparse X, or with positive=True")
         return scipy.linalg.svdvals(self._fit.spectrum.root)
 
 
@@ -147,7 +149,8 @@ class Ridge(_GivenAlpha):
         The KKT residual allowed, if it is below 1e-8.
     n_jobs : int or None
         Threads. None means all cores.
-    positive : False
+    positive : bool
+        Allow no coefficient below 0.
     copy_X, solver, random_state
         Accepted and ignored.
 

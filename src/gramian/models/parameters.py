@@ -66,7 +66,7 @@ RULES = {
     "copy_X": _FLAG,
     "store_cv_results": _FLAG,
     "alpha_per_target": _FLAG,
-    "positive": _Rule(lambda v: _flag(v) and not v, "False: bounds on the coefficients are not supported"),
+    "positive": _FLAG,
     "solver": _one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
     "gcv_mode": _Rule(lambda v: v is None or _word(v, "auto", "svd", "eigen"), "'auto', 'svd', 'eigen' or None"),
     "validation": _one_of("auto", "leave_one_out", "split"),

@@ -24,8 +24,7 @@ def report_status(name: str, certificate: Certificate, remedy: str, depth: int =
         )
     if certificate.status != Status.OPTIMAL:
         warnings.warn(
-            f"{name} is not optimal: {_CAUSES[certificate.status].format(remedy=remedy)}. Its KKT residual is "
-            f"{certificate.kkt_residual:.3g}, against a tolerance of {certificate.tolerance:.3g}.",
+            f"{name} is not optimal: {_CAUSES[certificate.status].format(remedy=remedy)}. {certificate.shortfall}",
             ConvergenceWarning,
             stacklevel=depth,
         )

@@ -70,6 +70,10 @@ class Certificate:
         """What a later check reports if it finds the tolerance unmet: the limit that stopped the fit, or a stall."""
         return Status.STALLED if self.status == Status.OPTIMAL else self.status
 
+    @property
+    def shortfall(self) -> str:
+        return f"Its KKT residual is {self.kkt_residual:.3g}, against a tolerance of {self.tolerance:.3g}."
+
     def __str__(self) -> str:
         problem = f" for the problem approximated by {self.approximation}" if self.approximation else ""
         return (

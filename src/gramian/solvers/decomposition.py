@@ -31,7 +31,6 @@ _AIM = 0.8  # Share of the tolerance to aim for, so that the float64 check seldo
 
 _ROUND_STEPS = 100_000  # About 50 ms, so that Ctrl-C and the time limit are noticed.
 _ROUND_COST = 200  # What a round counts for beside its steps, towards the patience.
-_PATIENCE, _PATIENCE_PER_VARIABLE = 20_000_000, 5000  # Steps before a stall is declared; LIBSVM allows max(1e7, 100 n).
 _IDLE_ROUNDS, _IDLE_MOVE = 8, 1e-14  # So many rounds in a row of such small relative moves are a stall too.
 _SINGLE_NOISE = 0.01  # float32 is given up when its error reaches this share of the first violation.
 _UNBOUNDED_NOISE = 0.05  # Without bounds, float64 is given up when its error comes this near to a margin of 1.
@@ -71,10 +70,13 @@ class Decomposition:
     afterwards. All this runs in float32 where it can, and the end is checked in float64.
     """
 
-    def __init__(self, gram: Gram, dual: Dual, beta: np.ndarray, tolerance: float, control: Control) -> None:
+    def __init__(
+        self, gram: Gram, dual: Dual, beta: np.ndarray, tolerance: float, control: Control, patience: int
+    ) -> None:
+        """It stalls after `patience` steps."""
         self._gram, self._dual, self._beta, self._tolerance, self._control = gram, dual, beta, tolerance, control
         self._steps = self._idle = 0
-        self._patience = _PATIENCE + _PATIENCE_PER_VARIABLE * len(beta)
+        self._patience = patience
         self._stop: Status | None = None
         self._largest_size = self._first_violation = math.inf
         self._noise = 0.0  # The gradient's rounding error, for each unit of the size of β.
@@ -138,7 +140,7 @@ class Decomposition:
     def _round(self, part: _Part, state: Survey, working: np.ndarray, goal: float, steps: int) -> None:
         view, dual, beta, gradient = part
         moves, space = np.empty(len(working)), space_for(self._gram.team.workspace, len(working), view.precision)
-        allowance = min(steps, self._control.max_steps - self._steps)
+        allowance = min(steps, self._control.max_steps - self._steps, self._patience + 1)
         steps = improve(dual, beta, gradient, state.level, working, view.block(working), goal, allowance, moves, space)
         moved = np.flatnonzero(moves)
         gradient -= view.product(moves[moved], working[moved], _EVERY)

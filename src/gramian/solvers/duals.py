@@ -1,6 +1,5 @@
 """Solves many duals over one Gram matrix, each in the way that suits its size."""
 
-from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,13 +9,11 @@ import numpy as np
 from gramian.compute.blas import blas_for
 from gramian.compute.design import Design
 from gramian.kernels.gram import Gram, slices
-from gramian.kernels.views import CACHE_FROM_CYCLES, WHOLE_UP_TO
+from gramian.kernels.views import CACHE_FROM_CYCLES
 from gramian.solvers.certificate import Status
 from gramian.solvers.control import Control
-from gramian.solvers.decomposition import Decomposition
 from gramian.solvers.dual import Dual
-from gramian.solvers.lagrangian import AugmentedLagrangian
-from gramian.solvers.normal import LARGEST_FACTOR
+from gramian.solvers.methods import methods_for
 from gramian.solvers.outcome import Outcome
 from gramian.solvers.recheck import gradient_noise
 from gramian.solvers.small import solve_small
@@ -58,10 +55,17 @@ class _Solver:
         for batch in sorted(set(self._duals.batches[small].tolist())):
             self._solve_small(small[self._duals.batches[small] == batch], self._control.max_steps)
         problems, outcomes = range(len(self._sizes)), self._outcomes
+        self._add_noise()
         if left := [problem for problem in problems if not (problem in outcomes and outcomes[problem].optimal)]:
             self._solve_apart(sorted(left, key=lambda problem: -self._sizes[problem]))
+            self._add_noise()
+        return [outcomes[problem] for problem in problems]
+
+    def _add_noise(self) -> None:
+        """To the outcomes of methods that sum kernel values."""
         noise = gradient_noise(self._gram, self._duals.dual, self._beta, self._duals.spans[:, 0]).tolist()
-        return [outcomes[problem]._replace(noise=outcomes[problem].noise or noise[problem]) for problem in problems]
+        for problem, outcome in self._outcomes.items():
+            self._outcomes[problem] = outcome._replace(noise=outcome.noise or noise[problem])
 
     def _solve_small(self, problems: np.ndarray, max_steps: int) -> None:
         """Solve small problems on one matrix, so that each kernel value is computed once for all of them."""
@@ -89,10 +93,9 @@ class _Solver:
             self._gram.team.each(lambda problem: self._solve_one(problem, budget), problems, at_once)
 
     def _solve_one(self, problem: int, budget: float) -> None:
-        """Each method starts where the one before has stalled."""
         variables, small = slice(*self._duals.spans[problem]), bool(self._sizes[problem] <= SMALL)
         dual, tolerance = self._duals.dual.part(variables), float(self._duals.tolerances[problem])
-        for method in self._methods(dual, small):
+        for method in methods_for(self._gram, self._design, dual, self._beta[variables], tolerance, small):
             control = replace(
                 self._control, budget=budget, max_steps=self._steps_left(problem), part=self._control.part + problem
             )
@@ -102,12 +105,6 @@ class _Solver:
                 break
         if small and outcome.optimal and not outcome.noise:
             self._solve_small(np.array([problem]), self._steps_left(problem))
-
-    def _methods(self, dual: Dual, small: bool) -> Iterator[Callable[[Dual, np.ndarray, float, Control], Outcome]]:
-        design = self._design
-        if design and (small or len(dual.rows) > min(WHOLE_UP_TO, 2 * design.width)) and design.width <= LARGEST_FACTOR:
-            yield lambda *problem: AugmentedLagrangian(design.subset(dual.rows), *problem).solve()
-        yield lambda *problem: Decomposition(self._gram, *problem).solve(not small)
 
     def _steps_left(self, problem: int) -> int:
         return self._control.max_steps - (self._outcomes[problem].steps if problem in self._outcomes else 0)

@@ -31,6 +31,8 @@ def solve_among(
     FeatureGram(design).fill(rows, rows, K)
     gram, part, own = PrecomputedGram(K, design.team, symmetric=True), dual.part(rows), beta[rows]
     part.table[:, TARGET] = gradient[rows] + np.einsum("ij,j", K, own)
-    outcome = Decomposition(gram, part._replace(rows=np.arange(len(rows))), own, tolerance, control).solve(False)
+    outcome = Decomposition(
+        gram, part._replace(rows=np.arange(len(rows))), own, tolerance, control, 2 * control.max_steps
+    ).solve(False)
     beta[rows] = own
     return outcome

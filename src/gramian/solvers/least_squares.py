@@ -87,6 +87,12 @@ class Answer(NamedTuple):
         gradient[:-1] -= alpha * theta
         return cls(theta, intercept, gradient, squares)
 
+    def projected(self) -> "Answer":
+        """For coefficients that may not be negative: one at 0 is content with a gradient that would lower it."""
+        return self._replace(
+            gradient=np.where(np.append(self.theta == 0, False) & (self.gradient < 0), 0, self.gradient)
+        )
+
     def residual(self, columns: Columns, target: int, alpha: float, tolerance: float) -> float:
         """The largest gradient over its column's norm times the target's, so that no choice of units changes it.
 

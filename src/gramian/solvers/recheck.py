@@ -40,6 +40,9 @@ class Recheck:
 
     def __call__(self, beta: np.ndarray, gradient: np.ndarray, tolerance: float) -> Survey:
         """Correct `gradient` in place, and survey it."""
+        if self._gram.factored:
+            gradient[:] = exact_gradient(self._gram, self._dual, beta, slice(None))
+            return survey(self._dual, beta, gradient)
         dual, sensitivity, unchecked = self._dual, self._sensitivity, np.ones(len(beta), np.bool_)
         self._worst = max(self._worst, self._roundoff * np.abs(sensitivity * beta).max())
         state = survey(dual, beta, gradient)

@@ -71,7 +71,7 @@ def smo(box: Box, tolerance: float, steps: int) -> int:
         if taken == steps:
             return taken
         j = _find_partner(box, i, group, tolerance)
-        if j < 0:
+        if j < 0 or max(i, j) >= len(beta):  # A gradient beyond `FAR` lets the padding win.
             step, quiet, j = 0.0, quiet + 1, 0
             if quiet == box.groups:
                 return taken

@@ -1,0 +1,1 @@
+"""Convex quadratic programs, by a primal-dual interior-point method."""
