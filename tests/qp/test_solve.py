@@ -54,11 +54,12 @@ def test_unbounded_comes_with_its_direction(seed):
     problems.assert_direction(problem, solution.x)
 
 
-@pytest.mark.parametrize("density", [0.02, 1.0])
-def test_the_dense_system(density):
-    problem, x = problems.solvable(3, n=450, density=density)
-    problem["P"] = problem["P"] + 0.01
-    problem["q"] = problem["q"] - 0.01 * x.sum()
+@pytest.mark.parametrize(("density", "ridge"), [(0.02, 0), (1.0, 0), (1.0, 1), (1.0, 100)])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_dense_system(density, ridge, seed):
+    problem, x = problems.solvable(seed, n=450, density=density)
+    problem["P"] = problem["P"] + 0.01 + ridge * np.eye(450)
+    problem["q"] = problem["q"] - 0.01 * x.sum() - ridge * x
     assert system_of(problem) == "DenseKKT"
     assert solve_qp(**problem).objective == pytest.approx(problems.objective(problem, x), rel=1e-8)
 
@@ -153,3 +154,11 @@ def test_any_other_end_reports_true_residuals(limit, status):
 def test_published_problems(data, name):
     problem, _ = programs.load(name, data)
     assert error(problem, solve_qp(**problem, atol=1e-6, rtol=0)) <= 1e-6
+
+
+@pytest.mark.parametrize(("value", "message"), [(9.0, "not symmetric"), (np.nan, "holds nan")])
+def test_a_large_dense_objective_is_checked_too(value, message):
+    problem = programs.dense(450, 0, 0)
+    problem["P"][3, 400] = value
+    with pytest.raises(ValueError, match=message):
+        solve_qp(**problem)

@@ -15,7 +15,7 @@ from gramian.solvers.qp.steps import LINES, POINT, PRODUCT, SIZES
 from gramian.solvers.qp.systems import System
 
 _COMPILED_UP_TO = 1e5  # Entries of the factor. With more, Python's share of a step is small, and Ctrl-C must be heard.
-_CORRECT_FROM = 60  # Multiplications for each entry of the factor, for each of up to two correctors.
+_CORRECT_FROM = 60  # Multiplications for each entry of the factor, for each corrector.
 _PATIENCE, _CAREFUL_PATIENCE = 20, 60
 _ROUNDING = 2e-15  # Of a sum's terms: more than any order of summing them changes it.
 
@@ -31,7 +31,7 @@ class Attempt(NamedTuple):
 def attempt(program: Program, system: System, atol: float, rtol: float, deadline: float, careful: bool) -> Attempt:
     """A `careful` run takes dearer steps, and waits longer for progress."""
     form, kkt, soft, entries, products = system
-    correctors = 3 if careful else min(int(products / entries / _CORRECT_FROM), 2)
+    correctors = 3 if careful else min(int(products / entries / _CORRECT_FROM), 2 if type(kkt) is SparseKKT else 4)
     goal = Goal(atol, rtol, deadline, correctors, _CAREFUL_PATIENCE if careful else _PATIENCE)
     room, sparse = np.zeros((2 * LINES + 1, len(form.right))), type(kkt) is SparseKKT
     work, best, n = room[:LINES], room[-1], form.variables

@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg.blas import dgemv, dsymv, dsyrk
+from scipy.linalg.blas import dgemv, dsyrk
 
 from gramian.compute.cholesky import cholesky, solve_triangle
+from gramian.compute.memory import read_only
+from gramian.solvers.qp.dense_passes import both_products, copy_lower, scale_lower, weigh_rows
 from gramian.solvers.qp.program import Program, Unsound, not_convex
+from gramian.solvers.qp.single_kkt import LEAST_CURVATURE, SingleFactor
 from gramian.solvers.qp.standard import CONVEXITY, SYMMETRY, Form, standardise
 
 _SPARSE_BELOW = 0.03
-_CHUNK_VALUES = 2**21
+_CHUNK_VALUES = 2**23
+_WEIGHTLESS = 1e-50  # Such rows are those that the polish has set aside.
 
 
 class _Reduced(ABC):
@@ -41,16 +45,22 @@ class _Reduced(ABC):
         else:
             C *= columns
             C *= rows[:, None]
-        self._C, self._absolute_C = C, abs(C)
+        self._C = C
 
     def multiply(self, u: np.ndarray, out: np.ndarray, sizes: np.ndarray) -> None:
         n, core = self._n, self.form.core
-        for result, v, C in ((out, u, self._C), (sizes, np.abs(u), self._absolute_C))[: 1 + bool(len(sizes))]:
-            result[:n] = self._times_P(v[:n], result is sizes) + _times(C, v[n:core], transposed=True)
-            result[n:core] = _times(C, v[:n]) + (-1 if result is sizes else 1) * self.diagonal[n:] * v[n:core]
+        out[:core] = self.diagonal * u[:core]
+        sizes[:core] = np.abs(out[: min(len(sizes), core)])
+        self._add_products(u[:n], u[n:core], out, sizes)
 
-    @abstractmethod
-    def _times_P(self, x: np.ndarray, absolute: bool) -> np.ndarray: ...
+    def _add_products(self, x: np.ndarray, y: np.ndarray, out: np.ndarray, sizes: np.ndarray) -> None:
+        """Of all but the diagonal."""
+        n, core, C = self._n, self.form.core, self._C
+        if not sp.issparse(C):
+            return both_products(C, False, x, y, out[:n], out[n:], sizes[:n], sizes[n:])
+        out[:core] += np.append(y @ C, C @ x)
+        if len(sizes):
+            sizes[:core] += np.append(np.abs(y) @ abs(C), abs(C) @ np.abs(x))
 
     @abstractmethod
     def _matrix(self, diagonal: np.ndarray) -> np.ndarray:
@@ -68,48 +78,70 @@ class _Reduced(ABC):
         return lost
 
     def _inverse(self, vector: np.ndarray) -> np.ndarray:
-        return (
-            solve_triangle(self._factor, solve_triangle(self._factor, vector[None], True))[0] if len(vector) else vector
-        )
+        if not len(vector):
+            return vector
+        return solve_triangle(self._factor, solve_triangle(self._factor, vector[None], True))[0]
 
 
 class DenseKKT(_Reduced):
     """The rows are eliminated, which leaves P + Cᵀ W⁻¹ C."""
 
     def __init__(self, program: Program, row_entries: int, passes: int) -> None:
+        """A second attempt, which has no centring `passes`, does without float32 too."""
         rows, n = len(program.b) + len(program.h), len(program.q)
         super().__init__(program, 0, row_entries < _SPARSE_BELOW * rows * n, passes)
         P, scale = program.P.toarray() if sp.issparse(program.P) else program.P, self.form.scale[:n]
-        self._P = P * scale
-        self._P *= scale[:, None]
-        self._absolute_P, self._room, probe = np.abs(self._P), np.empty((n, n)), np.random.default_rng(0).random(n) + 1
-        asymmetry = np.abs(_times(self._P, probe) - _times(self._P, probe, transposed=True))
-        if not (asymmetry <= SYMMETRY * _times(self._absolute_P, probe)).all() or not np.isfinite(asymmetry).all():
+        self._P, self._room = np.empty((n, n)), np.empty((n, n))
+        if (
+            not scale_lower(read_only(P), scale, np.random.default_rng(0).random(n) + 1, self._P, *np.zeros((2, n)))
+            <= SYMMETRY
+        ):
             raise Unsound
-        self._room[:] = self._P
-        self._room.flat[:: n + 1] += (
-            CONVEXITY * (np.abs(self.diagonal[:n]) + CONVEXITY * P.diagonal().max() * scale**2) + 1e-100
-        )
-        if cholesky(self._room, overwrite=True)[1]:
-            raise not_convex()
+        self._chunk = np.empty(min(rows * n, max(_CHUNK_VALUES, n)))
+        curvatures, self._single, self._in_single = self.diagonal[:n], None, False
+        if passes and 1e-6 < curvatures.min() <= curvatures.max() < 1e6 and not sp.issparse(self._C):
+            single = SingleFactor(self._P, curvatures, self._C)
+            self._single = single if single.factor_with((1 - LEAST_CURVATURE) * curvatures) else None
+        if not self._single:
+            margins = CONVEXITY * (np.abs(curvatures) + CONVEXITY * P.diagonal().max() * scale**2) + 1e-100
+            copy_lower(self._P, curvatures + margins, self._room)
+            if cholesky(self._room, overwrite=True)[1]:
+                raise not_convex()
+
+    def factor(self, added: np.ndarray) -> int:
+        self._diagonal = diagonal = self.diagonal + added[: self.form.core]
+        self._in_single = bool(self._single and self._single.factor(diagonal[: self._n], -1 / diagonal[self._n :]))
+        return 0 if self._in_single else super().factor(added)
 
     def solve(self, vector: np.ndarray) -> None:
         x, y, weights = vector[: self._n], vector[self._n : self.form.core], self._diagonal[self._n :]
-        x[:] = self._inverse(x - _times(self._C, y / weights, transposed=True))
+        single, pulls = self._single if self._in_single else None, y / weights
+        heavy = single.heavy if single else []
+        pulls[heavy] = 0
+        x -= _times(self._C, pulls, transposed=True)
+        if single:
+            of_heavy = single.solve(x, y[heavy])
+        else:
+            x[:], of_heavy = self._inverse(x), pulls[:0]
         y[:] = (y - _times(self._C, x)) / weights
+        y[heavy] = of_heavy
 
-    def _times_P(self, x: np.ndarray, absolute: bool) -> np.ndarray:
-        return dsymv(1.0, (self._absolute_P if absolute else self._P).T, x)
+    def _add_products(self, x: np.ndarray, y: np.ndarray, out: np.ndarray, sizes: np.ndarray) -> None:
+        super()._add_products(x, y, out, sizes)
+        both_products(self._P, True, x, x, out, out, sizes, sizes)
 
     def _matrix(self, diagonal: np.ndarray) -> np.ndarray:
-        matrix, n = self._room, self._n
-        matrix[:] = self._P
-        matrix.flat[:: n + 1] = diagonal[:n]
+        matrix, weights = self._room, -1 / diagonal[self._n :]
+        copy_lower(self._P, diagonal, matrix)
         if sp.issparse(self._C):
-            part = (self._C.T @ (self._C / -diagonal[n:, None])).tocoo()
+            part = (self._C.T @ (self._C * weights[:, None])).tocoo()
             matrix[part.coords] += part.data
-        else:
-            _add_moments(matrix, self._C, -1 / diagonal[n:])
+            return matrix
+        rows, step = np.flatnonzero(weights > _WEIGHTLESS), max(len(self._chunk) // self._n, 1)
+        for chunk in (rows[start : start + step] for start in range(0, len(rows), step)):
+            Z = self._chunk[: len(chunk) * self._n].reshape(len(chunk), -1)
+            weigh_rows(self._C, chunk, weights, Z)
+            dsyrk(1.0, Z.T, 1.0, matrix.T, overwrite_c=True)
         return matrix
 
 
@@ -126,12 +158,11 @@ class LowRankKKT(_Reduced):
         y[:] = self._inverse(_times(self._C, x / curvatures) - y)
         x[:] = (x - _times(self._C, y, transposed=True)) / curvatures
 
-    def _times_P(self, x: np.ndarray, absolute: bool) -> np.ndarray:
-        return self.diagonal[: self._n] * x
-
     def _matrix(self, diagonal: np.ndarray) -> np.ndarray:
-        matrix = np.diag(-diagonal[self._n :])
-        _add_moments(matrix, self._C.T, 1 / np.abs(diagonal[: self._n]))
+        matrix, roots = np.diag(-diagonal[self._n :]), np.abs(diagonal[: self._n]) ** -0.5
+        step = max(1024, _CHUNK_VALUES // 16 // len(matrix))
+        for chunk in (slice(start, start + step) for start in range(0, self._n, step)):
+            dsyrk(1.0, (self._C[:, chunk] * roots[chunk]).T, 1.0, matrix.T, trans=True, overwrite_c=True)
         return matrix
 
 
@@ -139,12 +170,3 @@ def _times(matrix: Any, vector: np.ndarray, transposed: bool = False) -> np.ndar
     if sp.issparse(matrix) or not matrix.size:
         return (matrix.T if transposed else matrix) @ vector
     return dgemv(1.0, matrix.T, vector, trans=not transposed)
-
-
-def _add_moments(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> None:
-    """Add rowsᵀ diag(weights) rows to the lower triangle. The rows may be stored in either order."""
-    step = max(1024, _CHUNK_VALUES // max(len(matrix), 1))
-    for start in range(0, len(rows) if len(matrix) else 0, step):
-        Z = rows[start : start + step] * np.sqrt(weights[start : start + step, None])
-        by_columns = not Z.flags.c_contiguous
-        dsyrk(1.0, Z if by_columns else Z.T, 1.0, matrix.T, trans=by_columns, overwrite_c=True)
