@@ -16,6 +16,7 @@ from benchmarks import (
     linear_svm,
     qp,
     svm,
+    workflow,
     workloads,
 )
 from benchmarks.measuring import describe_machine, in_child
@@ -41,8 +42,12 @@ def suites(data: Path | None, names: list[str]) -> dict[str, Callable[[], list[s
         "approximation": lambda: approximation.compare_ridge(largest, data),
         "approximation-scale": approximation.compare_large,
         "linear-svm": lambda: linear_svm.compare(data),
-        "qp": lambda: qp.compare_collection(data) if data else [],
+        "qp": lambda: qp.compare_collection(data, 1e-6) if data else [],
+        "qp-tight": lambda: qp.compare_collection(data, 1e-9) if data else [],
         "qp-dense": qp.compare_dense,
+        "kernel-search": lambda: workflow.compare_searches(data),
+        "probabilities": lambda: workflow.compare_probabilities(data),
+        "commands": lambda: workflow.time_commands(data) if data else [],
     }
 
 

@@ -92,25 +92,24 @@ def _run_collection(contender: str, folder: Path, tolerance: float) -> list[Run]
     return [_run(contender, problem, tolerance) for problem in problems]
 
 
-def compare_collection(folder: Path) -> list[str]:
+def compare_collection(folder: Path, tolerance: float) -> list[str]:
     """Where PIQP solves a problem and we do not, we are charged twice its time."""
     names, wrong = programs.collection(folder), []
     print_header("tolerance", "solver", "solved", "called optimal but not", "total, s", "geometric mean, ms", "ratios")
-    for tolerance in (1e-6, 1e-9):
-        runs = {contender: in_child(_run_collection, contender, folder, tolerance) for contender in _CONTENDERS}
-        seconds = {contender: np.array([run.seconds for run in found]) for contender, found in runs.items()}
-        solved = {contender: np.array([run.error <= tolerance for run in found]) for contender, found in runs.items()}
-        solved["gramian"] &= [run.status == "optimal" for run in runs["gramian"]]
-        charged = np.maximum(seconds["gramian"], 2 * seconds["PIQP"])
-        ours = seconds["gramian"] = np.where(solved["PIQP"] & ~solved["gramian"], charged, seconds["gramian"])
-        for contender, times in seconds.items():
-            false = sum(run.status == "optimal" and not run.error <= tolerance for run in runs[contender])
-            cells = (solved[contender].sum(), false, f"{times.sum():.1f}", f"{1000 * geometric_mean(times):.2f}")
-            ratios = f"{times.sum() / ours.sum():.1f}, {geometric_mean(times / ours):.2f}"
-            print_row(f"{tolerance:g}", contender, *cells, ratios)
-        for name, run in zip(names, runs["gramian"], strict=True):
-            if run.status in ("infeasible", "unbounded") or (run.status == "optimal" and not run.error <= tolerance):
-                wrong.append(f"{name} at {tolerance:g}: {run.status}, with an error of {run.error:.1e}")
+    runs = {contender: in_child(_run_collection, contender, folder, tolerance) for contender in _CONTENDERS}
+    seconds = {contender: np.array([run.seconds for run in found]) for contender, found in runs.items()}
+    solved = {contender: np.array([run.error <= tolerance for run in found]) for contender, found in runs.items()}
+    solved["gramian"] &= [run.status == "optimal" for run in runs["gramian"]]
+    charged = np.maximum(seconds["gramian"], 2 * seconds["PIQP"])
+    ours = seconds["gramian"] = np.where(solved["PIQP"] & ~solved["gramian"], charged, seconds["gramian"])
+    for contender, times in seconds.items():
+        false = sum(run.status == "optimal" and not run.error <= tolerance for run in runs[contender])
+        cells = (solved[contender].sum(), false, f"{times.sum():.1f}", f"{1000 * geometric_mean(times):.2f}")
+        ratios = f"{times.sum() / ours.sum():.1f}, {geometric_mean(times / ours):.2f}"
+        print_row(f"{tolerance:g}", contender, *cells, ratios)
+    for name, run in zip(names, runs["gramian"], strict=True):
+        if run.status in ("infeasible", "unbounded") or (run.status == "optimal" and not run.error <= tolerance):
+            wrong.append(f"{name} at {tolerance:g}: {run.status}, with an error of {run.error:.1e}")
     return wrong
 
 

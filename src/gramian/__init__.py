@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from gramian.models.verification import verify
     from gramian.solvers.certificate import Certificate, Status
     from gramian.solvers.qp.program import DiagonalPlusLowRank
+    from gramian.workflow.persistence import load, save
+    from gramian.workflow.search import KernelSearchCV
+    from gramian.workflow.table_model import TableModel
 
 __all__ = [
     "SVC",
@@ -30,6 +33,7 @@ __all__ = [
     "KernelRidge",
     "KernelRidgeCV",
     "KernelRidgeClassifier",
+    "KernelSearchCV",
     "LinearRegression",
     "NuSVC",
     "NuSVR",
@@ -39,6 +43,9 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "Status",
+    "TableModel",
+    "load",
+    "save",
     "solve_qp",
     "verify",
 ]
@@ -59,6 +66,10 @@ _HOMES = {
     "Nystroem": "models.nystroem",
     "solve_qp": "models.qp",
     "DiagonalPlusLowRank": "solvers.qp.program",
+    "KernelSearchCV": "workflow.search",
+    "TableModel": "workflow.table_model",
+    "save": "workflow.persistence",
+    "load": "workflow.persistence",
     "verify": "models.verification",
     "Certificate": "solvers.certificate",
     "Status": "solvers.certificate",

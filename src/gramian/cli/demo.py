@@ -5,6 +5,7 @@ import time
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
+from gramian.cli.output import announcing_compilation
 from gramian.models.svm_classifiers import SVC
 from gramian.models.verification import verify
 
@@ -12,8 +13,8 @@ from gramian.models.verification import verify
 def run_demo() -> None:
     X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
     print(f"Handwritten digits: {len(X):,} rows to train on and {len(X_test)} to test, of {X.shape[1]} pixels each.")
-    print("Loading the compiled engine. The first run on a machine compiles it, which takes some seconds.", flush=True)
-    SVC(C=10).fit(X, y).predict(X_test)
+    with announcing_compilation():
+        SVC(C=10).fit(X, y).predict(X_test)
 
     start = time.perf_counter()
     model = SVC(C=10).fit(X, y)

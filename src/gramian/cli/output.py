@@ -61,3 +61,23 @@ def _described(error: Exception) -> str:
 def _printable(text: str) -> str:
     """Control characters from a file would otherwise command the terminal."""
     return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so, once, if any code has to be compiled."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not Announcer.said:
+                Announcer.said = True
+                say("Compiling for this processor. That takes some seconds, and later runs skip it.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gramian.cli.output import print_json, print_rows, say
+from gramian.cli.output import announcing_compilation, print_json, print_rows, say
 from gramian.io.files import as_cell, replacing, require_writable
 from gramian.io.qps import NamedProgram, read_qps
 from gramian.solvers.certificate import Status
@@ -21,7 +21,8 @@ def run_qp(file: Path, output: Path | None, atol: float, rtol: float, max_time: 
     if output:
         require_writable(output, file)
     named = read_qps(file)
-    solution = solve_program(named.program, atol, rtol, max_time)
+    with announcing_compilation():
+        solution = solve_program(named.program, atol, rtol, max_time)
     certificate = solution.certificate
     summary = {
         "status": certificate.status,

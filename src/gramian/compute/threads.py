@@ -91,6 +91,11 @@ class Team:
 
     def each(self, work: Callable[[Item], None], items: Sequence[Item], at_once: int) -> None:
         """Call `work` on every item, in order of starting, on at most `at_once` threads."""
+        if self.size == 1 or threading.get_ident() in self._mapping:
+            for item in items:
+                self.check()
+                work(item)
+            return
         remaining = iter(items)
         change = threading.Condition()
 
@@ -115,13 +120,13 @@ class Team:
             self._guarded(change.wait_for, lambda: not self._mapping)
         self.check()
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item], at_once: int = 2**30) -> list[Result]:
         """The results of `work`, in order. BLAS calls inside it stay on the thread that makes them."""
         if len(items) == 1 or threading.get_ident() in self._mapping:
             return [work(item) for item in items]
         results: dict[int, Result] = {}
         with single_threaded_blas():
-            self.each(lambda k: results.update({k: work(items[k])}), range(len(items)), self.size)
+            self.each(lambda k: results.update({k: work(items[k])}), range(len(items)), at_once)
         return [results[k] for k in range(len(items))]
 
     def _guarded(self, function: Callable[..., Any], *args: Any) -> None:

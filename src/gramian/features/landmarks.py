@@ -17,10 +17,15 @@ _ROUNDS = 16  # Pivots of one round cannot avoid each other, so there are at lea
 
 
 def distinct_rows(X: Matrix, rows: np.ndarray) -> np.ndarray:
-    """One of each set of equal rows, sorted along a fixed direction, whichever way X is stored."""
+    """One of each set of equal rows, in the order of their keys."""
+    return rows[np.unique(row_keys(X)[rows], return_index=True)[1]]
+
+
+def row_keys(X: Matrix) -> np.ndarray:
+    """Each row's place along a fixed direction, whichever way X is stored."""
     indices, keys = read_only(X.indices if sp.issparse(X) else np.empty(0), np.int32), np.empty(X.shape[0])
     _project(*stored_values(X), indices, keys)
-    return rows[np.unique(keys[rows], return_index=True)[1]]
+    return keys
 
 
 def uniform_landmarks(X: Matrix, rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

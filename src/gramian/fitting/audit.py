@@ -11,7 +11,7 @@ from gramian.features.maps import FeatureMap
 from gramian.fitting.machine import Machine
 from gramian.fitting.operators import Operators
 from gramian.fitting.problems import Sample
-from gramian.fitting.svm import Data
+from gramian.fitting.training import Data
 from gramian.fitting.witness import rebuild
 from gramian.kernels.functions import Kernel
 from gramian.kernels.gram import Gram

@@ -31,6 +31,10 @@ class Formulation(ABC):
         """The largest size of each row's variables."""
         return weights
 
+    def feasible_for(self, class_weights: np.ndarray) -> "Formulation":
+        """The nearest formulation that has a solution for classes of these total weights."""
+        return self
+
     def intercept_and_scale(self, outcome: Outcome) -> tuple[float, float]:
         """The model is (K β + intercept) / scale."""
         return sum(outcome.level) / 2, 1.0
@@ -63,10 +67,12 @@ class NuClassification(Formulation):
 
     nu: float
 
+    def feasible_for(self, class_weights: np.ndarray) -> "NuClassification":
+        lightest = class_weights[class_weights > 0].min()
+        return NuClassification(min(self.nu, float(2 * lightest / (lightest + class_weights.max()))))
+
     def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
-        by_class = np.bincount(sample.y, sample.weights)
-        lightest = by_class[by_class > 0].min()
-        feasible = 2 * lightest / (lightest + by_class.max())
+        feasible = self.feasible_for(np.bincount(sample.y, sample.weights)).nu
         if self.nu > feasible * (1 + 1e-12):
             raise ValueError(
                 f"nu={self.nu:g} is infeasible: it can be at most twice the smaller class's share of the weight in a "

@@ -19,14 +19,15 @@ from gramian.solvers.certificate import Certificate
 _CANCELLING = 1e8  # With terms so large, a plain sum would leave a decision value under eight digits.
 
 
-@dataclass(frozen=True)
-class Machine:
-    """All that prediction, verification and a warm start need. Arrays have scikit-learn's order and signs."""
+MOST_CLASSES = 2000
+"""An SVM then has two million pairs to fit. So many labels are nearly always a regression target."""
 
-    formulation: Formulation
+
+@dataclass(frozen=True)
+class Expansion:
+    """All that prediction needs. Arrays have scikit-learn's order and signs."""
+
     kernel: AnyKernel | FeatureMap
-    tol: float
-    training_rows: int
     support: np.ndarray
     """The support vectors' row numbers, class by class. An approximated machine has only its `witness` rows."""
     vectors: Any
@@ -36,15 +37,26 @@ class Machine:
     coefficients: np.ndarray
     """One line for each other class, and a column for each support vector."""
     intercepts: np.ndarray
+    hyperplanes: Any
+    """For the linear kernel and for an approximation, each decision function's weights; otherwise None."""
+
+
+@dataclass(frozen=True)
+class Machine(Expansion):
+    """With what verification and a warm start need too."""
+
+    formulation: Formulation
+    tol: float
+    training_rows: int
     scales: np.ndarray
     """What each decision function's dual variables were divided by to give its coefficients."""
     fitted_outputs: np.ndarray
     """The decision function of each part of the certificate. A class of weight 0 needs no fit against the others."""
     overlap: np.ndarray | None
     """For ν-regression, the part of α and α* that cancels in each training row."""
-    hyperplanes: Any
-    """For the linear kernel and for an approximation, each decision function's weights; otherwise None."""
     certificate: Certificate
+    sigmoids: np.ndarray | None = None
+    """If it is calibrated: the slope and the offset that turn each decision into its positive class's logit."""
 
     def variables(self, training_rows: int) -> np.ndarray:
         """The coefficients as lines over training rows, before any of them cancelled."""

@@ -11,8 +11,8 @@ from gramian.compute.design import Design
 from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
 from gramian.fitting.duplicates import Copies
-from gramian.fitting.machine import Machine, routes_for
-from gramian.fitting.voting import Tally, tally
+from gramian.fitting.machine import Expansion, Machine, routes_for
+from gramian.fitting.voting import tally
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Gram, slices
@@ -29,7 +29,7 @@ _PROBE_ROWS, _PROBE_SAFETY = 64, 2
 class Predictor:
     """Decision values are float64. Labels are those of float64, though float32 finds most of them."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Expansion) -> None:
         self.machine, self._classes = machine, len(machine.class_counts)
         self._weights, counts = np.array(machine.coefficients), machine.class_counts
         self._sources = np.array(machine.support) if machine.vectors is None else np.arange(len(machine.support))
@@ -44,11 +44,11 @@ class Predictor:
 
     def decisions(self, X: Any, team: Team) -> np.ndarray:
         """A column for each decision function."""
-        return self._in_chunks(X, team, lambda chunk, gram: self._decide(chunk, gram).T)
+        return self.mapped(X, team, np.transpose)
 
-    def scores(self, X: Any, team: Team) -> np.ndarray:
-        """A column for each of more than two classes."""
-        return self._in_chunks(X, team, lambda chunk, gram: tally(self._decide(chunk, gram), self._classes).scores.T)
+    def mapped(self, X: Any, team: Team, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """A function that turns lines of decisions into a row for each sample, applied a chunk at a time."""
+        return self._in_chunks(X, team, lambda chunk, gram: function(self._decide(chunk, gram)))
 
     def values(self, X: Any, team: Team) -> np.ndarray:
         """A regression's predictions: by float32 kernel values if their error is well within the fit's tolerance."""
@@ -72,17 +72,16 @@ class Predictor:
         return self._in_chunks(X, team, evaluate)
 
     def winners(self, X: Any, team: Team, break_ties: bool) -> np.ndarray:
-        """The class with the most votes, of more than two. A tie goes to the best score, or else to the first."""
-
-        def best(result: Tally) -> np.ndarray:
-            return (result.scores if break_ties else result.votes).argmax(axis=0)
+        """The class with the most votes, of more than two."""
 
         def evaluate(chunk: Any, gram: Gram | None) -> np.ndarray:
             decisions, errors = self._decide_roughly(chunk, gram)
-            winners = best(result := tally(decisions, self._classes, errors))
+            winners = (result := tally(decisions, self._classes, errors)).winners(break_ties)
             if errors is not None:
                 doubtful = result.unsettled()
-                winners[doubtful] = best(tally(self._decide(chunk, gram, np.float64, doubtful), self._classes))
+                winners[doubtful] = tally(self._decide(chunk, gram, np.float64, doubtful), self._classes).winners(
+                    break_ties
+                )
             return winners
 
         return self._in_chunks(X, team, evaluate)
@@ -141,7 +140,9 @@ class Predictor:
     def _single_is_harmless(self) -> bool:
         """Measured on some support vectors. Only a kernel that decays keeps that true of rows far from them."""
         points, machine = self._points, self.machine
-        if points is None or len(self._sources) < _VALUES_IN_SINGLE_FROM or not points.kernel.shift_invariant:
+        if points is None or not isinstance(machine, Machine):
+            return False
+        if len(self._sources) < _VALUES_IN_SINGLE_FROM or not points.kernel.shift_invariant:
             return False
         gram, rows = points.gram(Team()), self._sources[:: len(self._sources) // _PROBE_ROWS].copy()
         if gram.sensitivities is None:

@@ -1,40 +1,21 @@
 """Fits any support vector machine: translate, solve, and write the answer down."""
 
 import time
-from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.compute.design import Design
 from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
-from gramian.fitting.duplicates import Copies
 from gramian.fitting.formulations import Formulation
 from gramian.fitting.machine import Machine, hyperplanes, routes_for
-from gramian.fitting.operators import Operators
-from gramian.fitting.problems import Problems, Sample, class_pairs
-from gramian.fitting.starts import feasible_start
+from gramian.fitting.problems import Sample
+from gramian.fitting.training import Data, Solved, Training
 from gramian.fitting.witness import planes_and_witnesses
-from gramian.kernels.classes import ClassGram
 from gramian.kernels.functions import Kernel
-from gramian.kernels.gram import Gram
 from gramian.kernels.grams import AnyKernel
 from gramian.kernels.stored import take_rows
 from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
-from gramian.solvers.dual import LOWER, UPPER, onto_bounds
-from gramian.solvers.duals import SMALL, solve_duals
-
-
-class Data(NamedTuple):
-    """Validated training data. Rows of weight 0 take no part in a fit."""
-
-    X: Any
-    y: np.ndarray
-    """Targets, or class numbers from 0."""
-    weights: np.ndarray
-    classes: int = 1
 
 
 def fit_svm(
@@ -45,20 +26,20 @@ def fit_svm(
     control: Control,
     team: Team,
     previous: Machine | None = None,
+    calibration_weights: np.ndarray | None = None,
 ) -> Machine:
-    """Fit a machine, starting from the `previous` one's coefficients for the same row numbers if it is given."""
-    start, kept = time.perf_counter(), np.flatnonzero(data.weights)
-    gram, rows, design, origin = Operators.of(kernel, data.X, kept, formulation.free_intercept, data.classes, team)
-    copies, approximated = _copies(kernel, data, kept), isinstance(kernel, FeatureMap)
-    weights = copies.add_up(data.weights[None, kept])[0]
-    sample = Sample(rows[copies.firsts], data.y[kept[copies.firsts]], weights, data.classes)
-    if data.classes > 2 and len(weights) > SMALL:
-        gram = ClassGram(gram, sample.rows, sample.y, control.budget / 4)
-    warm = None
-    if previous is not None and len(previous.class_counts) == data.classes and not approximated:
-        warm = _WarmStart(previous, copies.add_up(previous.variables(len(data.y))[:, kept]))
-    lines, intercepts, scales, parts = _solve(formulation, gram, design, sample, tol, control, warm)
-    lines = copies.share_out(lines, formulation.bounds(data.weights[kept]), formulation.bounds(weights))
+    """Start from the `previous` machine's coefficients for the same row numbers, and calibrate if given weights."""
+    start, training = time.perf_counter(), Training(kernel, data, formulation.free_intercept, team)
+    (_, rows, design, origin), kept, approximated = training.operators, training.kept, isinstance(kernel, FeatureMap)
+    usable = previous is not None and len(previous.class_counts) == data.classes and not approximated
+    weights, warm = training.merged(data.weights), _as_solved(previous, training, data) if previous and usable else None
+    _, lines, intercepts, scales, parts = solved = training.solve(formulation, weights, tol, control, warm)
+    sigmoids = None
+    if calibration_weights is not None:
+        from gramian.fitting.calibration import calibrate  # Only now: SciPy's special functions take time to load.
+
+        sigmoids = calibrate(training, kernel, data, calibration_weights, solved, tol, control)
+    lines = training.copies.share_out(lines, formulation.bounds(data.weights[kept]), formulation.bounds(weights))
     planes, wanted = None, None
     if approximated and design:
         unmerged = Sample(rows, data.y[kept], data.weights[kept], data.classes)
@@ -87,62 +68,16 @@ def fit_svm(
         certificate=Certificate.summarising(
             list(parts.values()), time.perf_counter() - start, str(kernel) if approximated else None
         ),
+        sigmoids=sigmoids,
     )
 
 
-def _copies(kernel: AnyKernel | FeatureMap, data: Data, kept: np.ndarray) -> Copies:
-    if not isinstance(kernel, (Kernel, FeatureMap)) or len(kept) <= SMALL:
-        return Copies.none(len(kept))
-    return Copies.among(data.X if len(kept) == len(data.y) else data.X[kept], data.y[kept])
-
-
-class _WarmStart(NamedTuple):
-    machine: Machine
-    lines: np.ndarray
-    """Its coefficients over the new sample."""
-
-    def guess(self, problems: Problems, formulation: Formulation) -> np.ndarray:
-        """Undo the machine's scales. If C has changed, keep the variables that were on their bounds there."""
-        dual, spans, *_ = problems.duals
-        scales = np.repeat(self.machine.scales[problems.outputs], spans[:, 1] - spans[:, 0])
-        guess = self.lines[problems.lines, problems.members] * scales
-        old, new = (float(each.bounds(np.ones(1))[0]) for each in (self.machine.formulation, formulation))
-        sizes = np.abs(dual.table[:, [LOWER, UPPER]]).max(axis=1)
-        if max(old, new) < np.inf and (np.abs(guess) * (new / old) >= sizes * (1 - 1e-9)).any():
-            guess *= new / old
-        return onto_bounds(dual, guess)
-
-
-def _solve(
-    formulation: Formulation,
-    gram: Gram,
-    design: Design | None,
-    sample: Sample,
-    tol: float,
-    control: Control,
-    warm: _WarmStart | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[int, Certificate]]:
-    """The lines of dual variables, and each decision function's intercept, scale and certificate."""
-    lines, intercepts = np.zeros((max(sample.classes - 1, formulation.lines), len(sample.y))), _walkovers(sample)
-    scales = np.ones(len(intercepts))
-    parts: dict[int, Certificate] = {}
-    for problems in formulation.translate(sample, gram.magnitude):
-        duals = problems.duals._replace(tolerances=tol * problems.duals.tolerances)
-        beta = feasible_start(problems, warm.guess(problems, formulation) if warm else None)
-        outcomes = solve_duals(gram, duals, beta, replace(control, part=len(parts)), design)
-        lines[problems.lines, problems.members] = beta
-        for output, outcome in zip(problems.outputs.tolist(), outcomes, strict=True):
-            intercepts[output], scales[output] = formulation.intercept_and_scale(outcome)
-            parts[output] = outcome.certificate(gram.definite)
-    return lines, intercepts, scales, parts
-
-
-def _walkovers(sample: Sample) -> np.ndarray:
-    """Intercepts for the pairs that need no fit: a class with rows always beats one without."""
-    if sample.classes == 1:
-        return np.zeros(1)
-    present = (np.bincount(sample.y, minlength=sample.classes) > 0)[class_pairs(sample.classes)]
-    return present[:, 0] - present[:, 1].astype(float)
+def _as_solved(machine: Machine, training: Training, data: Data) -> Solved:
+    """Its coefficients over the new rows, with its scales undone."""
+    lines = training.copies.add_up(machine.variables(len(data.y))[:, training.kept])
+    if data.classes > 1:
+        lines = lines * machine.scales[routes_for(machine.class_counts).outputs[training.y].T]
+    return Solved(machine.formulation, lines, machine.intercepts, machine.scales, {})
 
 
 def _by_support_vector(

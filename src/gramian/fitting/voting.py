@@ -16,6 +16,10 @@ class Tally(NamedTuple):
     doubts: np.ndarray
     """The number of the class's decisions that are within their error of 0."""
 
+    def winners(self, break_ties: bool) -> np.ndarray:
+        """A tie goes to the best score, or else to the first class."""
+        return (self.scores if break_ties else self.votes).argmax(axis=0)
+
     def unsettled(self) -> np.ndarray:
         """The samples whose top vote is tied, or could be if their doubtful decisions went the other way."""
         leaders, samples = self.votes.argmax(axis=0), np.arange(self.votes.shape[1])

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import shutil
@@ -13,9 +14,9 @@ from pathlib import Path
 from typing import IO, Any
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-LARGEST_WHOLE_FILE = 2**33
+LARGEST_WHOLE_FILE = 2**32
 """Bytes, after decompression, of a file that is read into memory at once."""
-_CHUNK = 2**24
+_CHUNK = 2**20
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -29,28 +30,39 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         raise ValueError(f"{path} is cut short, or is no {path.suffix} file ({error}). Copy it again.") from None
 
 
-def read_bytes(path: Path) -> bytearray:
-    content = bytearray()
-    with opened(path) as stream:
-        while chunk := stream.read(_CHUNK):
-            content += chunk
-            if len(content) > LARGEST_WHOLE_FILE:
-                raise ValueError(
-                    f"{path} holds over {LARGEST_WHOLE_FILE >> 30} GiB, which is the limit for its format."
-                )
-    return content
+@contextmanager
+def opened_text(path: Path) -> Iterator[IO[str]]:
+    """Every kind of line end is read as a newline."""
+    encoding = encoding_of(path)
+    try:
+        with opened(path) as stream:
+            yield io.TextIOWrapper(stream, encoding)
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not text in one encoding ({error}). Save it as UTF-8.") from None
 
 
 def read_text(path: Path) -> str:
-    content = read_bytes(path)
-    return content.decode(encoding_of(content, path))
+    parts, size = [], 0
+    with opened_text(path) as stream:
+        while part := stream.read(_CHUNK):
+            parts.append(part)
+            if (size := size + len(part)) > LARGEST_WHOLE_FILE:
+                raise ValueError(
+                    f"{path} holds over {LARGEST_WHOLE_FILE >> 30} GiB, which is the limit for its format."
+                )
+    return "".join(parts)
 
 
-def encoding_of(content: bytes | bytearray, path: Path) -> str:
-    """Python's name for it. A byte-order mark is decoded to nothing."""
+def encoding_of(path: Path) -> str:
+    """Python's name for it, judged on the first stretch that is not ASCII. A byte-order mark decodes to nothing."""
+    with opened(path) as stream:
+        while (sample := stream.read(_CHUNK)).isascii():
+            if not sample:
+                return "utf_8"
+        sample += b"" if b"\0" in sample else stream.readline(_CHUNK)  # So as not to end within a character.
     from charset_normalizer import from_bytes
 
-    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, language_threshold=2).best()
+    found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     if found is None:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return "utf_8_sig" if found.encoding == "utf_8" else found.encoding

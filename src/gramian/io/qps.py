@@ -1,7 +1,6 @@
 """Reads QPS and MPS files, in free or fixed form."""
 
 import math
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +39,7 @@ class _BadLine(ValueError):
 
 def read_qps(path: Path) -> NamedProgram:
     """Only the fixed form allows spaces in names. If neither form fits, the error is from the one that got further."""
-    lines, errors = re.split(r"\r\n?|\n", read_text(path)), []
+    lines, errors = read_text(path).split("\n"), []
     for split in (str.split, _fixed_fields):
         try:
             return _Reader(split).read(lines)

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from gramian.fitting.machine import MOST_CLASSES
 from gramian.models.validation import check_labels
-
-MOST_CLASSES = 2000
-"""An SVM then has two million pairs to fit. So many labels are nearly always a regression target."""
 
 
 def encode_classes(estimator: Any, y: Any, weights: np.ndarray, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -83,7 +83,7 @@ class BaseKernelRidge(Estimator):
 
     def _choose(self, data: Regression, counted: np.ndarray) -> tuple[AnyKernel, np.ndarray]:
         """The kernel, and each target's alpha."""
-        return self._kernel(data.X, counted, self.gamma), check_alphas(self.alpha, data.Y.shape[1])
+        return self._exact_kernel(data.X, counted), check_alphas(self.alpha, data.Y.shape[1])
 
     def _data(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, np.ndarray]:
         """The training data, whether it has one flat target, and the weights that `gamma="scale"` counts."""
@@ -97,6 +97,17 @@ class BaseKernelRidge(Estimator):
 
     def _kernel(self, X: Any, weights: np.ndarray, gamma: Any) -> AnyKernel:
         return KernelChoice().updated_by(self)._replace(gamma=gamma).resolve(X, weights)
+
+    def _exact_kernel(self, X: Any, counted: np.ndarray) -> AnyKernel:
+        return self._kernel(X, counted, self.gamma)
+
+    def _weighted(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Regression, np.ndarray]:
+        data, _, counted = self._data(X, y, weights, reset=True)
+        return data, counted
+
+    def _respond(self, method: str, outputs: np.ndarray) -> np.ndarray:
+        """What `predict` or `decision_function` returns, given a line for each target."""
+        return outputs[0] if len(outputs) == 1 else outputs.T
 
     def _outputs(self, X: Any) -> np.ndarray:
         self._require_fit()

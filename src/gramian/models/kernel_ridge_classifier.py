@@ -44,15 +44,19 @@ class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, one value a row, positive for the second. Otherwise one for each class."""
-        outputs = self._outputs(X)
-        if outputs.ndim == 2 and self._absent.any():  # A class of weight 0 has no row to speak for it.
-            outputs[:, self._absent] = outputs.min(axis=1, keepdims=True) - 1
-        return outputs
+        return self._respond("decision_function", np.atleast_2d(self._outputs(X).T))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest decision value."""
-        outputs = self.decision_function(X)
-        return self.classes_.take(outputs > 0 if outputs.ndim == 1 else outputs.argmax(axis=1))
+        return self._respond("predict", np.atleast_2d(self._outputs(X).T))
+
+    def _respond(self, method: str, outputs: np.ndarray) -> np.ndarray:
+        outputs = super()._respond(method, outputs)
+        if outputs.ndim == 2 and self._absent.any():  # A class of weight 0 has no row to speak for it.
+            outputs[:, self._absent] = outputs.min(axis=1, keepdims=True) - 1
+        if method == "predict":
+            return self.classes_.take(outputs > 0 if outputs.ndim == 1 else outputs.argmax(axis=1))
+        return outputs
 
     def _data(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, np.ndarray]:
         X = self._features(X, reset=reset)

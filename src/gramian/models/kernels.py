@@ -1,6 +1,7 @@
 """Turns an estimator's kernel parameters into a kernel."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +13,19 @@ from gramian.kernels.grams import AnyKernel
 from gramian.kernels.matrices import entry_variance
 
 DENSE_ONLY = ("precomputed", "chi2", "additive_chi2")
+
+
+@dataclass(frozen=True)
+class Pairwise:
+    """A named kernel that scikit-learn evaluates."""
+
+    metric: str
+    gamma: float
+    degree: float
+    coef0: float
+
+    def __call__(self, A: Any, B: Any) -> np.ndarray:
+        return pairwise_kernels(A, B, filter_params=True, **vars(self))
 
 
 class KernelChoice(NamedTuple):
@@ -44,9 +58,7 @@ class KernelChoice(NamedTuple):
         gamma = self._gamma(name, X, weights)
         if name in (*NAMES, "arccos") and (name != "poly" or self.degree % 1 == 0):
             return Kernel(name, gamma, int(self.degree), float(self.coef0), float(self.smoothness))
-        return partial(
-            pairwise_kernels, metric=name, filter_params=True, gamma=gamma, degree=self.degree, coef0=self.coef0
-        )
+        return Pairwise(name, gamma, self.degree, self.coef0)
 
     def _gamma(self, name: str, X: Any, weights: np.ndarray) -> float:
         if self.gamma is not None and not isinstance(self.gamma, str):

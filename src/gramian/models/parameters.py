@@ -13,7 +13,7 @@ from gramian.kernels.functions import NAMES, SMOOTHNESSES
 _WIDEST = 2**22
 
 
-class _Rule(NamedTuple):
+class Rule(NamedTuple):
     accepts: Callable[[Any], bool]
     description: str
 
@@ -34,30 +34,30 @@ def _word(value: Any, *words: str) -> bool:
     return isinstance(value, str) and value in words
 
 
-def _one_of(*words: str) -> _Rule:
-    return _Rule(lambda v: _word(v, *words), f"one of {', '.join(map(repr, words))}")
+def one_of(*words: str) -> Rule:
+    return Rule(lambda v: _word(v, *words), f"one of {', '.join(map(repr, words))}")
 
 
-def _kernels(*others: str) -> _Rule:
-    names = _one_of(*NAMES, *others)
-    return _Rule(lambda v: callable(v) or names.accepts(v), f"{names.description}, or a function")
+def _kernels(*others: str) -> Rule:
+    names = one_of(*NAMES, *others)
+    return Rule(lambda v: callable(v) or names.accepts(v), f"{names.description}, or a function")
 
 
-_NOT_NEGATIVE = _Rule(lambda v: _real(v) and 0 <= v < math.inf, "a number that is not negative")
-_FLAG = _Rule(_flag, "True or False")
-_POSITIVE = _Rule(lambda v: _real(v) and 0 < v < math.inf, "a positive number")
+_NOT_NEGATIVE = Rule(lambda v: _real(v) and 0 <= v < math.inf, "a number that is not negative")
+_FLAG = Rule(_flag, "True or False")
+_POSITIVE = Rule(lambda v: _real(v) and 0 < v < math.inf, "a positive number")
 RULES = {
-    "C": _Rule(lambda v: _real(v) and v > 0, "a positive number, or inf for a hard margin"),
-    "nu": _Rule(lambda v: _real(v) and 0 < v <= 1, "a number above 0 and at most 1"),
+    "C": Rule(lambda v: _real(v) and v > 0, "a positive number, or inf for a hard margin"),
+    "nu": Rule(lambda v: _real(v) and 0 < v <= 1, "a number above 0 and at most 1"),
     "epsilon": _NOT_NEGATIVE,
     "kernel": _kernels("arccos", "precomputed"),
-    "degree": _Rule(lambda v: _whole(v) and 0 <= v < 2**31, "a whole number that is not negative"),
-    "gamma": _Rule(
+    "degree": Rule(lambda v: _whole(v) and 0 <= v < 2**31, "a whole number that is not negative"),
+    "gamma": Rule(
         lambda v: _word(v, "scale", "auto") or (_real(v) and 0 <= v < math.inf),
         "'scale', 'auto' or a number that is not negative",
     ),
-    "coef0": _Rule(lambda v: _real(v) and math.isfinite(v), "a finite number"),
-    "smoothness": _Rule(lambda v: _real(v) and v in SMOOTHNESSES, "0.5, 1.5 or 2.5 (for infinity, use kernel='rbf')"),
+    "coef0": Rule(lambda v: _real(v) and math.isfinite(v), "a finite number"),
+    "smoothness": Rule(lambda v: _real(v) and v in SMOOTHNESSES, "0.5, 1.5 or 2.5 (for infinity, use kernel='rbf')"),
     "tol": _POSITIVE,
     "cache_size": _POSITIVE,
     "shrinking": _FLAG,
@@ -67,62 +67,59 @@ RULES = {
     "store_cv_results": _FLAG,
     "alpha_per_target": _FLAG,
     "positive": _FLAG,
-    "solver": _one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
-    "gcv_mode": _Rule(lambda v: v is None or _word(v, "auto", "svd", "eigen"), "'auto', 'svd', 'eigen' or None"),
-    "validation": _one_of("auto", "leave_one_out", "split"),
-    "kernel_params": _Rule(lambda v: v is None or isinstance(v, dict), "a dict or None"),
-    "verbose": _Rule(lambda v: _flag(v) or (_whole(v) and v >= 0), "True, False or a whole number"),
-    "max_iter": _Rule(lambda v: _whole(v) and v >= -1, "a whole number, or -1 for no limit"),
-    "max_time": _Rule(lambda v: v is None or (_real(v) and v > 0), "a positive number of seconds, or None"),
-    "n_jobs": _Rule(lambda v: v is None or (_whole(v) and v != 0), "a number of threads, or -1 or None for all"),
-    "class_weight": _Rule(
+    "solver": one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
+    "gcv_mode": Rule(lambda v: v is None or _word(v, "auto", "svd", "eigen"), "'auto', 'svd', 'eigen' or None"),
+    "validation": one_of("auto", "leave_one_out", "split"),
+    "kernel_params": Rule(lambda v: v is None or isinstance(v, dict), "a dict or None"),
+    "verbose": Rule(lambda v: _flag(v) or (_whole(v) and v >= 0), "True, False or a whole number"),
+    "max_iter": Rule(lambda v: _whole(v) and v >= -1, "a whole number, or -1 for no limit"),
+    "max_time": Rule(lambda v: v is None or (_real(v) and v > 0), "a positive number of seconds, or None"),
+    "n_jobs": Rule(lambda v: v is None or (_whole(v) and v != 0), "a number of threads, or -1 or None for all"),
+    "class_weight": Rule(
         lambda v: v is None or isinstance(v, dict) or _word(v, "balanced"), "a dict, 'balanced' or None"
     ),
-    "decision_function_shape": _one_of("ovr", "ovo"),
-    "break_ties": _Rule(lambda v: _flag(v) or _word(v, "auto"), "True, False or 'auto'"),
-    "probability": _Rule(
-        lambda v: (_flag(v) and not v) or _word(v, "deprecated"),
-        "False (for probabilities, wrap the model in sklearn.calibration.CalibratedClassifierCV)",
-    ),
-    "random_state": _Rule(
+    "decision_function_shape": one_of("ovr", "ovo"),
+    "break_ties": Rule(lambda v: _flag(v) or _word(v, "auto"), "True, False or 'auto'"),
+    "probability": Rule(lambda v: _flag(v) or _word(v, "deprecated"), "True or False"),
+    "random_state": Rule(
         lambda v: v is None or _whole(v) or isinstance(v, np.random.RandomState),
         "a whole number, a RandomState or None",
     ),
 }
 LINEAR_RULES = RULES | {
     "tol": _NOT_NEGATIVE,
-    "max_iter": _Rule(lambda v: v is None or (_whole(v) and v > 0), "a positive whole number, or None"),
+    "max_iter": Rule(lambda v: v is None or (_whole(v) and v > 0), "a positive whole number, or None"),
 }
 KERNEL_RIDGE_RULES = RULES | {
     "kernel": _kernels("polynomial", "cosine", "chi2", "additive_chi2", "arccos", "precomputed"),
     "degree": _NOT_NEGATIVE,
-    "gamma": _Rule(lambda v: v is None or RULES["gamma"].accepts(v), f"None, {RULES['gamma'].description}"),
+    "gamma": Rule(lambda v: v is None or RULES["gamma"].accepts(v), f"None, {RULES['gamma'].description}"),
 }
 
 
-def _optional(rule: _Rule) -> _Rule:
-    return _Rule(lambda v: v is None or rule.accepts(v), f"{rule.description}; or None")
+def optional(rule: Rule) -> Rule:
+    return Rule(lambda v: v is None or rule.accepts(v), f"{rule.description}; or None")
 
 
-_WIDTH = _Rule(lambda v: _whole(v) and 0 < v <= _WIDEST, f"a whole number from 1 to {_WIDEST:,}")
+_WIDTH = Rule(lambda v: _whole(v) and 0 < v <= _WIDEST, f"a whole number from 1 to {_WIDEST:,}")
 NYSTROEM_RULES = KERNEL_RIDGE_RULES | {
-    **{name: _optional(KERNEL_RIDGE_RULES[name]) for name in ("kernel", "degree", "coef0", "smoothness")},
+    **{name: optional(KERNEL_RIDGE_RULES[name]) for name in ("kernel", "degree", "coef0", "smoothness")},
     "n_components": _WIDTH,
-    "landmarks": _Rule(
+    "landmarks": Rule(
         lambda v: _word(v, "uniform", "pivoted") or (not isinstance(v, str) and hasattr(v, "__len__")),
         "'uniform', 'pivoted' or an array",
     ),
 }
 RANDOM_FEATURE_RULES = NYSTROEM_RULES | {
-    "kernel": _optional(_one_of(*KERNELS)),
-    "n_components": _Rule(lambda v: _word(v, "auto") or _WIDTH.accepts(v), f"'auto' or {_WIDTH.description}"),
-    "method": _one_of("auto", *METHODS),
-    "radii": _one_of("auto", *RADII),
-    "n_factors": _Rule(lambda v: _whole(v) and 0 < v <= 100, "a whole number from 1 to 100"),
+    "kernel": optional(one_of(*KERNELS)),
+    "n_components": Rule(lambda v: _word(v, "auto") or _WIDTH.accepts(v), f"'auto' or {_WIDTH.description}"),
+    "method": one_of("auto", *METHODS),
+    "radii": one_of("auto", *RADII),
+    "n_factors": Rule(lambda v: _whole(v) and 0 < v <= 100, "a whole number from 1 to 100"),
 }
 
 
-def check_parameters(estimator: Any, rules: dict[str, _Rule]) -> None:
+def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
     for name, value in vars(estimator).items():
         if name in rules and not rules[name].accepts(value):
             owner = type(estimator).__name__

@@ -2,13 +2,17 @@
 
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from sklearn.exceptions import ConvergenceWarning
 
 from gramian.solvers.certificate import Certificate, Status
 
+TRACE: ContextVar[list[tuple[int, float, float]] | None] = ContextVar("trace", default=None)
+"""If set, it becomes the `Control.trace` of SVM fits."""
 _CAUSES = {
     Status.TIME_LIMIT: "it reached max_time. Raise max_time, or loosen tol",
     Status.ITERATION_LIMIT: "it reached max_iter. Raise max_iter, or remove the limit",
@@ -48,3 +52,19 @@ def progress_bar(name: str, problems: int) -> Iterator[Callable[[int, float], No
 
         yield advance
         bar.update(task, completed=problems)
+
+
+@contextmanager
+def traced() -> Iterator[list[list[float]]]:
+    """Yields a list that, afterwards, holds the seconds and violations of the SVM problem that took the most rounds."""
+    rounds: list[tuple[int, float, float]] = []
+    longest: list[list[float]] = []
+    token = TRACE.set(rounds)
+    try:
+        yield longest
+    finally:
+        TRACE.reset(token)
+    if rounds:
+        part = Counter(each[0] for each in rounds).most_common(1)[0][0]
+        own = [each[1:] for each in rounds if each[0] == part]
+        longest += [[seconds - own[0][0], violation] for seconds, violation in own[:: -1 - len(own) // 500][::-1]]

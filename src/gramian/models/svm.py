@@ -18,14 +18,15 @@ from gramian.fitting.audit import audit
 from gramian.fitting.formulations import Formulation
 from gramian.fitting.machine import Machine
 from gramian.fitting.prediction import Predictor
-from gramian.fitting.svm import Data, fit_svm
+from gramian.fitting.svm import fit_svm
+from gramian.fitting.training import Data
 from gramian.kernels.functions import Kernel
 from gramian.kernels.grams import AnyKernel
 from gramian.kernels.stored import count_rows
 from gramian.models.approximation import fit_approximation
 from gramian.models.base import Estimator, Lazy
 from gramian.models.kernels import KernelChoice
-from gramian.models.reporting import progress_bar, report_status
+from gramian.models.reporting import TRACE, progress_bar, report_status
 from gramian.models.validation import check_features, check_objects, check_weights
 from gramian.solvers.certificate import Certificate, Status
 from gramian.solvers.control import Control
@@ -86,16 +87,16 @@ class BaseSVM(Estimator, ABC):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        name, deadline = type(self).__name__, time.perf_counter() + (self.max_time or math.inf)
+        name, control = type(self).__name__, self._control()
         X = self._features(X, reset=True)
         data, counted = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=True)
         kernel = self._kernel(X, counted, data.weights)
         previous = getattr(self, "_machine", None) if self.warm_start else None
         problems = max(1, data.classes * (data.classes - 1) // 2)
         with progress_bar(name, problems) if self.verbose else nullcontext() as on_progress:
-            budget = max(DEFAULT_BUDGET, self.cache_size * MEBIBYTE)
-            control = Control(min(int(self.max_iter) % 2**63, Control.max_steps), deadline, budget, on_progress)
-            machine = fit_svm(self._formulation(), kernel, data, float(self.tol), control, self._team(), previous)
+            options = (replace(control, on_progress=on_progress), self._team(), previous)
+            calibration = counted if self._calibrated else None
+            machine = fit_svm(self._formulation(), kernel, data, float(self.tol), *options, calibration)
         if self.verbose:
             print(f"{name} {machine.certificate}", file=sys.stderr)
         report_status(name, machine.certificate, self._stall_remedy)
@@ -105,7 +106,28 @@ class BaseSVM(Estimator, ABC):
         self._forget("approximation_")
         if self._approximated:
             return fit_approximation(self, X, counted, weights, blocks=True)
+        return self._exact_kernel(X, counted)
+
+    def _exact_kernel(self, X: Any, counted: np.ndarray) -> AnyKernel:
         return self.kernel if callable(self.kernel) else KernelChoice().updated_by(self).resolve(X, counted)
+
+    def _weighted(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Data, np.ndarray]:
+        return self._data(X, y, weights, reset=True)
+
+    def _respond(self, method: str, decisions: np.ndarray) -> np.ndarray:
+        """What `predict` or `decision_function` returns, given a line for each decision function."""
+        return decisions[0]
+
+    def _control(self) -> Control:
+        """For a fit that starts now."""
+        deadline, budget = time.perf_counter() + (self.max_time or math.inf), self.cache_size * MEBIBYTE
+        return Control(
+            min(int(self.max_iter) % 2**63, Control.max_steps), deadline, max(DEFAULT_BUDGET, budget), trace=TRACE.get()
+        )
+
+    @property
+    def _calibrated(self) -> bool:
+        return getattr(self, "probability", False) not in (False, "deprecated")
 
     @property
     def _approximated(self) -> bool:

@@ -1,13 +1,18 @@
 """Support vector classifiers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from gramian.fitting.formulations import CClassification, Formulation, NuClassification
 from gramian.fitting.machine import Machine
-from gramian.fitting.svm import Data
+from gramian.fitting.probabilities import agreeing_pair, coupled, led_by
+from gramian.fitting.training import Data
+from gramian.fitting.voting import tally
 from gramian.models.classes import encode_classes
 from gramian.models.svm import BaseSVM
 
@@ -15,10 +20,7 @@ from gramian.models.svm import BaseSVM
 class BaseSVC(ClassifierMixin, BaseSVM):
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, one value a row, positive for the second. Otherwise one for each class, or each pair."""
-        predictor, X, team = self._prepare(X)
-        if len(self.classes_) == 2:
-            return predictor.decisions(X, team)[:, 0]
-        return predictor.scores(X, team) if self.decision_function_shape == "ovr" else predictor.decisions(X, team)
+        return self._mapped(X, "decision_function")
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that wins the most pairs."""
@@ -26,6 +28,45 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if len(self.classes_) == 2:
             return self.classes_.take(predictor.signs(X, team) > 0)
         return self.classes_.take(predictor.winners(X, team, self._breaks_ties()))
+
+    @available_if(lambda self: self._calibrated)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`. The largest is always the class that `predict` gives."""
+        return self._mapped(X, "predict_proba")
+
+    @available_if(lambda self: self._calibrated)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def probA_(self) -> np.ndarray:
+        """With `probB_`, each pair's sigmoid in LIBSVM's terms, or nothing."""
+        return np.empty(0) if self._machine.sigmoids is None else -self._machine.sigmoids[:, 0]
+
+    @property
+    def probB_(self) -> np.ndarray:
+        sigmoids = self._machine.sigmoids
+        return np.empty(0) if sigmoids is None else sigmoids[:, 1] * (1 if len(self.classes_) == 2 else -1)
+
+    def _mapped(self, X: Any, method: str) -> np.ndarray:
+        predictor, X, team = self._prepare(X)
+        return predictor.mapped(X, team, partial(self._respond, method))
+
+    def _respond(self, method: str, decisions: np.ndarray) -> np.ndarray:
+        classes = len(self.classes_)
+        if method == "decision_function":
+            by_class = classes > 2 and self.decision_function_shape == "ovr"
+            return tally(decisions, classes).scores.T if by_class else decisions[0] if classes == 2 else decisions.T
+        winners = decisions[0] > 0 if classes == 2 else tally(decisions, classes).winners(self._breaks_ties())
+        if method == "predict":
+            return self.classes_.take(winners)
+        if (sigmoids := self._machine.sigmoids) is None:
+            raise NotFittedError("This model was fitted with probability=False. Fit it again with probability=True.")
+        if classes == 2:
+            return agreeing_pair(decisions[0], sigmoids[0])
+        return led_by(coupled(decisions, sigmoids, classes), winners)
 
     def _breaks_ties(self) -> bool:
         by_class = self.decision_function_shape == "ovr"
@@ -58,7 +99,8 @@ class SVC(BaseSVC):
     decision_function_shape : {"ovr", "ovo"}
     break_ties : bool or "auto"
         Settle tied votes by the decision values. "auto" does so for "ovr", so that `predict` is their argmax.
-    probability : False
+    probability : bool
+        Also calibrate on five folds, for `predict_proba`. It never changes `predict`.
     random_state
         Seeds an approximation that has no seed. A fit is otherwise deterministic.
     approximation : RandomFeatures, Nystroem or None

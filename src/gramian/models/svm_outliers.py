@@ -7,7 +7,7 @@ from sklearn.base import OutlierMixin
 
 from gramian.fitting.formulations import Formulation, OneClass
 from gramian.fitting.machine import Machine
-from gramian.fitting.svm import Data
+from gramian.fitting.training import Data
 from gramian.models.svm import BaseSVM
 
 
@@ -61,6 +61,9 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """1 for inliers and -1 for outliers."""
         predictor, X, team = self._prepare(X)
         return np.where(predictor.signs(X, team) >= 0, 1, -1)
+
+    def _respond(self, method: str, decisions: np.ndarray) -> np.ndarray:
+        return np.where(decisions[0] >= 0, 1, -1) if method == "predict" else decisions[0]
 
     def _formulation(self) -> Formulation:
         return OneClass(float(self.nu))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from gramian.fitting.formulations import EpsilonRegression, Formulation, NuRegression
-from gramian.fitting.svm import Data
+from gramian.fitting.training import Data
 from gramian.models.svm import BaseSVM
 from gramian.models.validation import check_targets
 

@@ -15,6 +15,6 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
         kind = type(model)
         raise TypeError(
             f"verify takes a Gramian estimator, not {kind.__module__}.{kind.__name__}. For a Pipeline, pass its last "
-            "step and the transformed X; for a search, pass its best_estimator_."
+            "step and the transformed X; for GridSearchCV, pass its best_estimator_."
         )
     return model._verify(X, y, sample_weight)

@@ -20,6 +20,8 @@ class Control:
     """Told, from any thread, a problem's number and roughly what share of it is done."""
     part: int = 0
     """The number of the first problem in hand."""
+    trace: list[tuple[int, float, float]] | None = None
+    """Receives a problem's number, the time and the violation, round by round."""
 
     def limit_reached(self, steps: int) -> Status | None:
         if steps >= self.max_steps:
@@ -28,5 +30,7 @@ class Control:
 
     def report(self, first: float, violation: float, tolerance: float) -> None:
         """Progress is the share of its digits that the violation has lost since it was `first`."""
+        if self.trace is not None:
+            self.trace.append((self.part, time.perf_counter(), violation))
         if self.on_progress and tolerance < violation < first:
             self.on_progress(self.part, math.log(first / violation) / math.log(first / tolerance))

@@ -88,6 +88,7 @@ class Decomposition:
             gradient, state = self._solve_in(precision)
             if self._within_tolerance(state) or self._stop in (Status.TIME_LIMIT, Status.ITERATION_LIMIT):
                 break
+        self._control.report(self._first_violation, state.violation, self._tolerance)
         return Outcome(
             state.level,
             state.top[0],

@@ -116,7 +116,7 @@ class DenseKKT(_Reduced):
     def solve(self, vector: np.ndarray) -> None:
         x, y, weights = vector[: self._n], vector[self._n : self.form.core], self._diagonal[self._n :]
         single, pulls = self._single if self._in_single else None, y / weights
-        heavy = single.heavy if single else []
+        heavy = single.heavy if single else np.empty(0, np.intp)
         pulls[heavy] = 0
         x -= _times(self._C, pulls, transposed=True)
         if single:

@@ -1,0 +1,1 @@
+"""Stand-ins for LIBSVM's three commands. They never load scikit-learn."""

@@ -1,0 +1,58 @@
+"""A fitted table model in words, for the terminal and for the report."""
+
+from typing import Any
+
+from gramian.io.table import listed
+from gramian.workflow.schema import CONSTANT, IDENTIFIER, IGNORED, TARGET
+from gramian.workflow.table_model import TableModel
+
+SCORE_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
+
+
+def describe(model: TableModel, with_scores: bool = True) -> dict[str, str]:
+    summary, estimator, kinds = model.summary_, model.estimator_, model.summary_["columns"]
+    rows = {"task": summary["task"]}
+    if summary["task"] != "outliers":
+        rows["task"] += f" of {summary['target']!r}, because {summary['reason']}"
+    if summary["task"] == "classification":
+        rows["classes"] = listed(model.classes_)
+    rows["rows"] = f"{summary['rows']:,}"
+    for kind in dict.fromkeys(kind for kind in kinds.values() if kind != TARGET):
+        title = f"set aside ({kind})" if kind in (IDENTIFIER, CONSTANT, IGNORED) else f"read as {kind}"
+        rows[title] = listed([name for name in kinds if kinds[name] == kind])
+    parameters = estimator.get_params(deep=False)
+    shown = dict.fromkeys(["kernel", "C", "nu", "alpha", "gamma", *(model.parameters or {})])
+    shown = [name for name in shown if name in parameters and (name != "gamma" or estimator.kernel != "linear")]  # type: ignore[assignment]
+    rows["model"] = f"{type(estimator).__name__}({', '.join(f'{name}={parameters[name]!r}' for name in shown)})"
+    if approximation := model.certificate_.approximation:
+        reason = ", because the table is large. For the exact model, say --approximation none"
+        rows["approximated by"] = approximation + (reason if model.approximation == "auto" else "")
+    if summary["search"]:
+        rows["tuned"] = (
+            f"{', '.join(summary['parameters'])}, over {len(summary['search']['params'])} settings by cross-validation"
+        )
+    if with_scores:
+        rows |= score_rows(summary["held_out"], "held out") or {"held out": "no rows, so there is no score"}
+    return rows | {"certificate": str(model.certificate_), "time": f"{summary['seconds']:.1f} s"}
+
+
+def score_rows(scored: dict[str, Any] | None, title: str) -> dict[str, str]:
+    if not scored:
+        return {}
+    guess = "the commonest class" if "confusion" in scored else "the mean"
+    return {title: f"{scored['rows']:,} rows"} | {
+        SCORE_NAMES[name]: f"{figure(value)}  (always guessing {guess}: {figure(scored['baseline'][name])})"
+        for name, value in scored["scores"].items()
+    }
+
+
+def figure(value: float) -> str:
+    return (
+        f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4f}" if 0.01 <= abs(value) <= 1 else f"{value:.4g}"
+    )

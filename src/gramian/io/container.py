@@ -1,0 +1,154 @@
+"""The model file: a ZIP archive of one JSON document and the raw bytes of its arrays. See docs/formats.md."""
+
+import json
+import math
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gramian.io.files import replacing
+
+VERSION = 1
+_DOCUMENT = "model.json"
+_PLAIN_KINDS = "biufUSMm"  # Of NumPy types. Others could hold pointers.
+_SPARSE = {
+    "csr_array": sp.csr_array,
+    "csr_matrix": sp.csr_matrix,
+    "csc_array": sp.csc_array,
+    "csc_matrix": sp.csc_matrix,
+}
+_COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set}
+
+Describe = Callable[[Any], tuple[str, dict[str, Any]]]
+"""Gives a record's name and fields."""
+Build = Callable[[str, dict[str, Any]], Any]
+
+
+def write_container(root: Any, path: Path, describe: Describe) -> None:
+    writer = _Writer(describe)
+    document = json.dumps({"format": "gramian", "version": VERSION, "model": writer.encode(root)}, allow_nan=False)
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+        for number, array in enumerate(writer.arrays):
+            with archive.open(zipfile.ZipInfo(f"arrays/{number}"), "w", force_zip64=True) as member:
+                member.write(array.ravel(_order(array)).view(np.uint8).data)
+
+
+def read_container(path: Path, build: Build) -> Any:
+    """Nothing is compressed, so no file can ask for more memory than its own size."""
+    with path.open("rb") as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+            members = archive.infolist()
+            if (
+                any(member.compress_type for member in members)
+                or sum(m.file_size for m in members) > path.stat().st_size
+            ):
+                raise ValueError("it claims more than it holds")
+            document = json.loads(archive.read(_DOCUMENT))
+            if document["format"] != "gramian" or not document["version"] >= 1:
+                raise ValueError("it names another format")
+            if document["version"] <= VERSION:
+                return _Reader(archive, build).decode(document["model"])
+        except Exception as error:  # A damaged file can upset any step, in any way.
+            raise ValueError(
+                f"{path} is damaged, or is not a Gramian model ({error}). Copy it again, or fit the model anew."
+            ) from None
+    raise ValueError(
+        f"{path} has format {document['version']}, and this Gramian reads up to {VERSION}. Upgrade Gramian."
+    )
+
+
+def _order(array: np.ndarray) -> Any:
+    return "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+
+
+class _Writer:
+    def __init__(self, describe: Describe) -> None:
+        self._describe = describe
+        self.arrays: list[np.ndarray] = []
+        self._numbers: dict[int, int] = {}
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+            return value
+        if kind is float:
+            return {"float": repr(value)}
+        if kind is list:
+            return [self.encode(each) for each in value]
+        if kind in (tuple, set, dict):
+            return {kind.__name__: self.encode([list(pair) for pair in value.items()] if kind is dict else list(value))}
+        if isinstance(value, np.generic):
+            return {"scalar": self.encode(value.item()), "dtype": value.dtype.str}
+        if isinstance(value, np.ma.MaskedArray):
+            return {"masked": self.encode([np.array(value.data), np.ma.getmaskarray(value)])}
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if kind.__name__ in _SPARSE:
+            parts = self.encode([value.data, value.indices, value.indptr])
+            return {"sparse": kind.__name__, "parts": parts, "shape": [int(side) for side in value.shape]}
+        name, fields = self._describe(value)
+        return {"record": name, "fields": {key: self.encode(each) for key, each in fields.items()}}
+
+    def _array(self, array: np.ndarray) -> dict[str, Any]:
+        """An array that is held in two places is stored once."""
+        if array.dtype.kind not in _PLAIN_KINDS:
+            return {"objects": self.encode(array.ravel().tolist()), "shape": array.shape}
+        if (number := self._numbers.setdefault(id(array), len(self.arrays))) == len(self.arrays):
+            self.arrays.append(array)
+        return {"array": number, "dtype": array.dtype.str, "shape": array.shape, "order": _order(array)}
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, build: Build) -> None:
+        self._archive, self._build = archive, build
+        self._arrays: dict[int, np.ndarray] = {}
+
+    def decode(self, value: Any) -> Any:
+        match value:
+            case list():
+                return [self.decode(each) for each in value]
+            case {"float": text}:
+                return float(text)
+            case {"dict": pairs}:
+                return dict(self.decode(pairs))
+            case {"tuple": items} | {"set": items}:
+                return _COLLECTIONS[next(iter(value))](self.decode(items))
+            case {"scalar": item, "dtype": dtype}:
+                return _plain(dtype).type(self.decode(item))
+            case {"masked": parts}:
+                data, mask = self.decode(parts)
+                return np.ma.MaskedArray(data, mask)
+            case {"objects": items, "shape": shape}:
+                return np.fromiter(self.decode(items), object).reshape(shape)
+            case {"array": int(number), "dtype": dtype, "shape": shape, "order": order}:
+                return self._array(number, _plain(dtype), tuple(shape), order)
+            case {"sparse": kind, "parts": parts, "shape": shape}:
+                matrix = _SPARSE[kind](tuple(self.decode(parts)), tuple(shape))
+                matrix.check_format()
+                return matrix
+            case {"record": name, "fields": fields}:
+                return self._build(name, {key: self.decode(each) for key, each in fields.items()})
+            case dict():
+                raise ValueError("it holds an entry of no known kind")
+        return value
+
+    def _array(self, number: int, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+        if number not in self._arrays:
+            member = self._archive.getinfo(f"arrays/{number}")
+            if math.prod(shape) * dtype.itemsize != member.file_size:
+                raise ValueError(f"an array of {member.file_size:,} bytes claims the shape {shape}")
+            flat = np.frombuffer(self._archive.read(member), dtype).astype(dtype.newbyteorder("="))
+            self._arrays[number] = flat.reshape(shape, order=order)
+        return self._arrays[number]
+
+
+def _plain(name: str) -> np.dtype:
+    if (dtype := np.dtype(name)).kind not in _PLAIN_KINDS:
+        raise ValueError(f"it holds an array of type {name}")
+    return dtype

@@ -1,0 +1,52 @@
+"""Shares kernel values between the many fits of a search or a calibration."""
+
+import numpy as np
+
+from gramian.compute.memory import aligned, padded
+from gramian.kernels.gathers import gather, weighted_sum
+from gramian.kernels.gram import Gram
+from gramian.kernels.views import CACHE_FROM_CYCLES
+
+_HARMLESS = 0.02  # Of the tolerance: rounding below this lets float32 values stand in for float64 ones.
+
+
+def held(gram: Gram, rows: np.ndarray, tolerance: float, budget: float) -> Gram:
+    """The same operator, with the values between these rows in memory if they are costly and fit the budget."""
+    worthwhile = gram.cycles >= CACHE_FROM_CYCLES and not gram.factored and 4 * padded(len(rows)) ** 2 <= budget
+    return HeldGram(gram, rows, tolerance) if worthwhile and gram.sensitivities is not None else gram
+
+
+class HeldGram(Gram):
+    """Holds float32 values. It is for fits that only score rows: no model's certificate rests on it."""
+
+    cycles = 1.0
+
+    def __init__(self, gram: Gram, rows: np.ndarray, tolerance: float) -> None:
+        assert gram.sensitivities is not None
+        self._gram, self.team, self.size, self.sensitivities = gram, gram.team, gram.size, gram.sensitivities
+        self.definite, self.magnitude, side = gram.definite, gram.magnitude, padded(len(rows))
+        self._matrix, self._places = aligned(side * side, np.float32).reshape(side, side), np.full(gram.size, -1)
+        gram.fill(rows, rows, self._matrix)
+        self._places[rows], self.overhead = np.arange(len(rows)), gram.overhead + self._matrix.nbytes
+        self._largest_norm = _HARMLESS * tolerance * 2**24 / float(np.square(gram.sensitivities[0][rows]).mean())
+
+    def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
+        return self._gram.magnitudes(sources)
+
+    def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+        if out.dtype == np.float64:
+            return self._gram.fill(sources, targets, out)
+        return gather(self.team, self._matrix, self._places[sources], self._places[targets], out[: len(sources)])
+
+    def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
+        lines = np.atleast_2d(weights)
+        if precision is np.float64 and np.einsum("ki,ki->k", lines, lines).max(initial=0) > self._largest_norm**2:
+            return self._gram.product(weights, sources, targets, precision)
+        sources, targets = self._places[sources], self._places[targets]
+        if len(lines) == 1 and len(targets) > len(self._matrix) / 8:
+            sums = weighted_sum(self.team, self._matrix, sources, lines[0])[targets]
+        else:
+            block = self.team.workspace.get("held", len(sources) * len(targets), np.float32)
+            gather(self.team, self._matrix, sources, targets, block := block.reshape(len(sources), len(targets)))
+            sums = (lines.astype(np.float32) @ block).astype(float)
+        return sums.reshape(*weights.shape[:-1], len(targets))

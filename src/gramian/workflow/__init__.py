@@ -1,0 +1,1 @@
+"""From raw data to a saved model: preprocessing, parameter search, save and load."""

@@ -1,0 +1,318 @@
+"""`TableModel`."""
+
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+
+from gramian.io.cells import Spelling, key_of
+from gramian.io.table import Table, as_column, listed
+from gramian.io.table_files import LABEL, read_table, table_chunks
+from gramian.models.base import Estimator
+from gramian.models.parameters import RULES, Rule, one_of, optional
+from gramian.models.reporting import traced
+from gramian.solvers.certificate import Certificate
+from gramian.workflow.encoders import encode, learn, some_rows
+from gramian.workflow.recipe import APPROXIMATIONS, MODELS, estimator_for, every, ranks_for, tuned
+from gramian.workflow.schema import infer, spelling_of
+from gramian.workflow.scores import Scores
+from gramian.workflow.targets import Classes, Quantity, infer_task
+
+_FEWEST_ROWS = 15  # With fewer, nothing is tuned or held out.
+_DECIMALS, _DATES = {"point": ".", "comma": ","}, {"day-first": True, "month-first": False}
+
+
+class TableModel(Estimator):
+    """From a raw table to a tuned model, as `gramian fit` does it.
+
+    It infers the task and each column's kind, imputes, encodes and scales, and searches the parameters. It scores that
+    on rows that none of those steps learnt from, and then fits all rows.
+
+    Parameters
+    ----------
+    model : {"svm", "nu-svm", "kernel-ridge", "ridge", "least-squares", "one-class"}
+    task : {"auto", "classification", "regression"}
+    parameters : dict or None
+        For the estimator, such as `{"kernel": "poly", "probability": True}`. One that is set is not tuned. If any are
+        lists, those values are searched and no others. A regression's target is standardised first.
+    approximation : {"auto", "none", "nystroem", "random"}
+        "auto" takes Nystroem for over 100,000 rows, or 40,000 with kernel ridge.
+    n_components : int
+        The approximation's width.
+    tune : bool
+    scoring : str or None
+        What tuning maximises. None is accuracy or R².
+    test_size : float
+        The share of the rows to hold out for the score. 0 gives none.
+    ignore, categorical : lists of column names
+    header : bool or None
+    sheet : str or None
+        For files. None finds them out.
+    decimal : {"point", "comma"} or None
+    dates : {"day-first", "month-first"} or None
+    case : {"ignore", "keep"} or None
+        Needed only where the table itself leaves these in doubt. `case` is that of class labels.
+    random_state : int
+    n_jobs : int or None
+    verbose : bool
+        Show progress bars on standard error.
+
+    Attributes
+    ----------
+    estimator_
+        Fitted to the encoded table.
+    task_, classes_, certificate_
+    summary_ : dict
+        The task and its reason, each column's kind, the parameters, the search, and the held-out scores.
+    """
+
+    _rules = {name: RULES[name] for name in ("n_jobs", "verbose")} | {
+        "model": one_of(*MODELS),
+        "task": one_of("auto", "classification", "regression"),
+        "approximation": one_of("auto", "none", *APPROXIMATIONS),
+        "test_size": Rule(lambda v: isinstance(v, (int, float)) and 0 <= v <= 0.9, "a share from 0 to 0.9"),
+        "parameters": RULES["kernel_params"],
+        "decimal": optional(one_of(*_DECIMALS)),
+        "dates": optional(one_of(*_DATES)),
+        "case": optional(one_of("ignore", "keep")),
+        "random_state": Rule(lambda v: isinstance(v, int) and 0 <= v < 2**32, "a whole number from 0"),
+    }
+
+    def __init__(
+        self,
+        model: str = "svm",
+        *,
+        task: str = "auto",
+        parameters: dict[str, Any] | None = None,
+        approximation: str = "auto",
+        n_components: int = 1024,
+        tune: bool = True,
+        scoring: str | None = None,
+        test_size: float = 0.2,
+        ignore: Any = (),
+        categorical: Any = (),
+        header: bool | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        dates: str | None = None,
+        case: str | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """X is a file's path, a data frame, a dict of columns or an array. y is a column's name, or its values."""
+        with self._fitting():
+            start, (table, name) = time.perf_counter(), self._labelled(X, y)
+            spelling = spelling_of(table, self._spelling, Spelling())
+            chosen = [
+                [table.require(str(each), role) for each in np.atleast_1d(names)]
+                for role, names in (("--ignore", self.ignore), ("--categorical", self.categorical))
+            ]
+            self._schema, cells = infer(table, name, chosen[0], chosen[1], spelling)
+            y, reason = self._learn_target(table, name, spelling)
+            if len(rows := np.flatnonzero(np.isfinite(y))) < len(y):
+                warnings.warn(
+                    f"{len(y) - len(rows):,} of the {len(y):,} rows have no target, and are left out.", stacklevel=2
+                )
+                cells, y = some_rows(cells, rows), y[rows]
+            if len(y) < 2:
+                raise ValueError("Fitting needs at least 2 rows with a target.")
+            estimator, trial = self._try_out(cells, y)
+            with traced() as trace:
+                self.estimator_ = estimator.fit(*self._prepare(cells, y))
+            self.certificate_: Certificate = self.estimator_.certificate_
+            self.n_features_in_ = len(table.columns) - (name is not None)
+            self.summary_: dict[str, Any] = {
+                "task": self.task_,
+                "reason": reason,
+                "target": name,
+                "rows": len(y),
+            } | trial
+            self.summary_ |= {"columns": self._schema.kinds, "trace": trace, "seconds": time.perf_counter() - start}
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A label or a number for each row, in order. Columns are matched by name. An outlier is −1."""
+        found = np.concatenate([self.estimator_.predict(features) for _, features, _, _ in self.encoded(X)])
+        return self.decode(found)
+
+    @available_if(lambda self: (self.parameters or {}).get("probability"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return np.vstack([self.estimator_.predict_proba(features) for _, features, _, _ in self.encoded(X)])
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Accuracy or R². Without y, the target is looked for in X. A label that is no known class counts as wrong."""
+        features, wanted, unknown = self._whole(X, y)
+        scores = self.new_scores()
+        scores.add(wanted, self.for_scores(self.estimator_.predict(features)))
+        if unknown:
+            warnings.warn(f"The labels {listed(unknown)} are none of the model's classes.", stacklevel=2)
+        summary = scores.summary() or {"rows": 0, "scores": {"accuracy": 0.0}}
+        return next(iter(summary["scores"].values())) * (summary["rows"] / len(wanted) if unknown else 1)
+
+    def encoded(self, X: Any, y: Any = None) -> Iterator[tuple[Table, Any, np.ndarray | None, list[str]]]:
+        """For each chunk of X: itself, its features, its target as numbers if it has one, and any unknown labels."""
+        self._require_fit()
+        known, spelling = list(self._schema.kinds) if self._schema.has_header else [], None
+        whole = y is not None or not _is_path(X)
+        for table in [self._table(X, known)] if whole else table_chunks(Path(X), self.header, known, self.sheet):
+            spelling = spelling or spelling_of(table, self._spelling, self._schema.spelling)
+            yield self._encode(table, y, spelling)
+
+    def _encode(self, table: Table, y: Any, spelling: Spelling) -> tuple[Table, Any, np.ndarray | None, list[str]]:
+        name, columns, wanted, unknown = self._schema.target or "", self._schema.align(table), None, list[str]()
+        if y is not None:
+            columns[name] = table.columns[table.require(y, "the target")] if isinstance(y, str) else _column(y, table)
+        if self._target and name in columns:
+            wanted, unknown = self._target.encode(columns[name], name, spelling)
+        return table, encode(self._encoders, self._schema.read(columns, spelling)), wanted, unknown
+
+    def decode(self, found: np.ndarray) -> np.ndarray:
+        """The estimator's predictions, as labels or in the target's units."""
+        return self._target.decode(found) if self._target else found
+
+    def for_scores(self, found: np.ndarray) -> np.ndarray:
+        return found if self.task_ == "classification" else self.decode(found)
+
+    def new_scores(self) -> Scores:
+        return Scores(len(self.classes_) if self.task_ == "classification" else 0, self._guess)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._target.labels  # type: ignore[union-attr]
+
+    @property
+    def _spelling(self) -> Spelling:
+        return Spelling(_DECIMALS.get(self.decimal), _DATES.get(self.dates))
+
+    def _table(self, X: Any, known: list[str]) -> Table:
+        return read_table(Path(X), self.header, known, self.sheet) if _is_path(X) else Table.of(X)
+
+    def _labelled(self, X: Any, y: Any) -> tuple[Table, str | None]:
+        """The table with its target in it, and the target's name."""
+        table = self._table(X, [y] if isinstance(y, str) else [])
+        if y is None and list(table.columns)[:1] == [LABEL] and table.named("features") and len(table.columns) == 2:
+            y = LABEL
+        if y is None and self.model != "one-class":
+            raise ValueError(
+                f"Name the column to predict, with --target or as y. The columns are {listed(list(table.columns))}."
+            )
+        if y is None or isinstance(y, (str, int)):
+            return table, None if y is None else table.require(str(y), "the target")
+        name = str(getattr(y, "name", None) or "target")
+        return replace(table, columns=table.columns | {name: _column(y, table)}), name
+
+    def _learn_target(self, table: Table, name: str | None, spelling: Spelling) -> tuple[np.ndarray, str]:
+        self._target: Classes | Quantity | None = None
+        self.task_, reason = "outliers", "the model is one-class"
+        if name is None or self.model == "one-class":
+            return np.zeros(table.count), reason
+        column, tasks = table.columns[name], list(MODELS[self.model])
+        self.task_, reason = self.task if self.task != "auto" else tasks[0], "that was asked for"
+        if self.task == "auto" and len(tasks) > 1:
+            self.task_, reason = infer_task(column, name, spelling)
+        self._target = Classes.learn(column, name, self.case) if self.task_ == "classification" else Quantity()
+        return self._target.encode(column, name, spelling)[0], reason
+
+    def _try_out(self, cells: dict[str, Any], y: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        """Tune on most rows, and score on the rest. Returns the tuned estimator, and what was found."""
+        parameters, classes = self._parameters(), self.task_ == "classification"
+        options = (self.approximation, self.n_components, len(y), self.random_state)
+        estimator = estimator_for(self.model, self.task_, {"n_jobs": self.n_jobs} | parameters, *options)
+        found: dict[str, Any] = {"parameters": {}, "search": None, "held_out": None}
+        if len(y) < _FEWEST_ROWS or not self._target:
+            return estimator, found
+        ranks = ranks_for(encode(learn(self._schema.kinds, cells), cells), y, classes, self.random_state)
+        held = every(ranks, self.test_size)
+        held &= np.isin(y, y[~held]) if classes else True
+        own, kept = some_rows(cells, np.flatnonzero(~held)), y[~held]
+        X, scaled = self._prepare(own, kept)
+        listing = any(isinstance(value, list) for value in parameters.values())
+        settings = {"scoring": self.scoring, "verbose": self.verbose}
+        ranks = np.unique(ranks[~held], return_inverse=True)[1]
+        if (self.tune or listing) and (
+            search := tuned(estimator, self.model, parameters, X, scaled, ranks, **settings)
+        ):
+            estimator.set_params(**search.best_params_)
+            results = search.cv_results_
+            found |= {
+                "parameters": search.best_params_,
+                "search": {"params": results["params"], "scores": results["mean_test_score"]},
+            }
+        if held.any():
+            trial = clone(estimator).set_params(**{"probability": False} if hasattr(estimator, "probability") else {})
+            predictions = trial.fit(X, scaled).predict(encode(self._encoders, some_rows(cells, np.flatnonzero(held))))
+            (scores := self.new_scores()).add(y[held], self.for_scores(predictions))
+            found["held_out"] = scores.summary()
+        return estimator, found
+
+    def _parameters(self) -> dict[str, Any]:
+        """Class weights are given by label, and the estimator sees numbers."""
+        parameters = dict(self.parameters or {})
+        if isinstance(weights := parameters.get("class_weight"), dict) and isinstance(target := self._target, Classes):
+            keys = {key_of(str(label), target.keeps_case): weight for label, weight in weights.items()}
+            if unknown := [key for key in keys if key not in target.keys]:
+                raise ValueError(f"class_weight names {listed(unknown)}, but the classes are {listed(target.keys)}.")
+            parameters["class_weight"] = {target.keys.index(key): weight for key, weight in keys.items()}
+        return parameters
+
+    def _prepare(self, cells: dict[str, Any], y: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Learn the encoders, the target's scale and the trivial guess from these rows, and encode them."""
+        self._encoders = learn(self._schema.kinds, cells)
+        self._guess = float(np.bincount(y.astype(np.intp)).argmax() if self.task_ == "classification" else y.mean())
+        self._target = Quantity.learn(y) if self.task_ == "regression" else self._target
+        return encode(self._encoders, cells), self._scaled(y)
+
+    def _scaled(self, y: np.ndarray) -> np.ndarray:
+        target = self._target
+        return (y - target.centre) / target.scale if isinstance(target, Quantity) else y.astype(np.intp)
+
+    def _whole(self, X: Any, y: Any) -> tuple[Any, np.ndarray, list[str]]:
+        self._require_fit()
+        table = self._table(X, list(self._schema.kinds) if self._schema.has_header else [])
+        _, features, wanted, unknown = next(self.encoded(table, y))
+        if wanted is None and self._target:
+            raise ValueError(f"The data lacks the target {self._schema.target!r}.")
+        return features, np.zeros(table.count) if wanted is None else wanted, unknown
+
+    def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
+        features, wanted, unknown = self._whole(X, y)
+        rows = np.flatnonzero(np.isfinite(wanted))
+        if unknown or len(rows) != self.summary_["rows"]:
+            found = f"the unknown labels {listed(unknown)}" if unknown else f"{len(rows):,}"
+            raise ValueError(
+                f"The model was fitted on {self.summary_['rows']:,} rows, and this data has {found}. "
+                "Give its training data."
+            )
+        return self.estimator_._verify(features[rows], self._scaled(wanted[rows]), None)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, task = super().__sklearn_tags__(), getattr(self, "task_", self.task)
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        if task == "classification":
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        elif task == "regression":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+def _is_path(X: Any) -> bool:
+    return isinstance(X, (str, os.PathLike))
+
+
+def _column(y: Any, table: Table) -> Any:
+    if len(y) != table.count or np.ndim(y) != 1:
+        raise ValueError(f"y needs one value for each of the {table.count:,} rows of X, but has shape {np.shape(y)}.")
+    return as_column(y)

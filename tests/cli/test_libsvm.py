@@ -1,0 +1,158 @@
+"""Against the real LIBSVM, through its Python package."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from libsvm import svmutil
+
+from gramian.cli.libsvm import predict, scale, train
+from tests import samples
+
+
+def write(path, X, y, first=1):
+    lines = (
+        f"{label:g} " + " ".join(f"{j}:{v:.6g}" for j, v in enumerate(row, first) if v or not first)
+        for row, label in zip(X, y, strict=True)
+    )
+    path.write_text("\n".join(lines) + "\n")
+    return str(path)
+
+
+def problem(path, flags, labels):
+    X, y = samples.classes(150, labels=len(labels)) if labels else samples.values(150)
+    X, y = X.round(1), np.array(labels)[y] if labels else y
+    return write(path, np.c_[1:151, X @ X.T], y, 0) if "-t 4" in flags else write(path, X, y)
+
+
+def ours(data, model, out, flags=""):
+    predict.main([*flags.split(), data, str(model), str(out)])
+    return np.loadtxt(out, skiprows=int(out.read_text().startswith("label")), ndmin=2)
+
+
+def theirs(data, model, flags=""):
+    found, _, chances = svmutil.svm_predict(
+        *svmutil.svm_read_problem(data), svmutil.svm_load_model(str(model)), f"-q {flags}"
+    )
+    return np.c_[found, chances] if flags and len(chances[0]) > 1 else np.c_[found]
+
+
+CASES = [
+    ("-c 2 -w-1 5 -h 0", [-1, 1]),
+    ("-t 0", [7, 3]),
+    ("-t 1 -d 2 -r 1", [2, -1, 1, 9]),
+    ("-s 1 -n 0.4 -g 0.3", [5, 4]),  # With more classes, the package's own `svm_predict` overruns a buffer.
+    ("-t 4", [0, 1, 2]),
+    ("-s 2 -n 0.3", [1, 1]),
+    ("-s 3 -p 0.2 -t 3 -g 0.02", None),
+    ("-s 4 -c 3", None),
+]
+
+
+@pytest.mark.parametrize(("flags", "labels"), CASES)
+def test_models_pass_both_ways(tmp_path, flags, labels):
+    data, out = problem(tmp_path / "data", flags, labels), tmp_path / "out"
+    train.main([*flags.split(), "-b", "1", data, str(tmp_path / "ours")])
+    real = svmutil.svm_train(
+        svmutil.svm_problem(*svmutil.svm_read_problem(data), isKernel="-t 4" in flags), f"-q -b 1 -e 1e-6 {flags}"
+    )
+    svmutil.svm_save_model(str(tmp_path / "theirs"), real)
+    for model in (tmp_path / "ours", tmp_path / "theirs"):
+        for option in ("", "-b 1"):
+            np.testing.assert_allclose(ours(data, model, out, option), theirs(data, model, option), atol=2e-6)
+    heads = [(tmp_path / name).read_text().partition("SV\n")[0].splitlines() for name in ("ours", "theirs")]
+    for mine, other in zip(*heads, strict=True):
+        (name, *values), (expected_name, *expected) = mine.split(), other.split()
+        assert name == expected_name
+        if name in ("label", "gamma", "rho", "prob_density_marks"):
+            np.testing.assert_allclose(
+                np.array(values, float), np.array(expected, float), atol=0.25 if name[0] == "p" else 1e-4
+            )
+    assert (
+        np.abs(theirs(data, tmp_path / "ours", "-b 1") - theirs(data, tmp_path / "theirs", "-b 1"))[:, -1].mean() < 0.08
+    )
+
+
+@pytest.mark.skipif(not shutil.which("svm-train"), reason="LIBSVM's commands are not installed")
+@pytest.mark.parametrize(("flags", "labels"), CASES)
+def test_printed_figures_are_libsvms(tmp_path, capsys, flags, labels):
+    data = problem(tmp_path / "data", flags, labels)
+    train.main([*flags.split(), data, str(tmp_path / "model")])
+    real = subprocess.check_output(["svm-train", "-e", "1e-6", *flags.split(), data, tmp_path / "model"], text=True)
+    found, expected = (
+        re.findall(r"(obj|rho|C|epsilon|Total nSV) = (-?[\d.]+)", text) for text in (capsys.readouterr().out, real)
+    )
+    assert [name for name, _ in found] == [name for name, _ in expected]
+    np.testing.assert_allclose(
+        *([float(value) for _, value in each] for each in (found, expected)), rtol=0.02, atol=1e-4
+    )
+
+
+def test_defaults_and_the_lines_that_scripts_read(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = problem(tmp_path / "data", "", [-1, 1])
+    train.main(["-v", "5", data])
+    assert re.fullmatch(r"Cross Validation Accuracy = [78]\d(\.\d+)?%\n", capsys.readouterr().out)
+    assert not (tmp_path / "data.model").exists()
+    train.main(["-q", data])
+    predict.main([data, "data.model", "out"])
+    assert re.fullmatch(r"Accuracy = [\d.]+% \(\d+/150\) \(classification\)\n", capsys.readouterr().out)
+
+
+def test_one_class_of_labels_and_features_unseen_in_training(tmp_path):
+    (tmp_path / "train").write_text("4 1:0.12345678901234568\n4 2000000000:1\n")
+    (tmp_path / "test").write_text("0 7:1\n")
+    train.main([str(tmp_path / "train"), str(tmp_path / "model")])
+    assert ours(str(tmp_path / "test"), tmp_path / "model", tmp_path / "out") == 4
+    train.main(["-s", "2", "-n", "1", "-g", "1", str(tmp_path / "train"), str(tmp_path / "model")])
+    assert "1:0.12345678901234568" in (tmp_path / "model").read_text()
+    assert ours(str(tmp_path / "test"), tmp_path / "model", tmp_path / "out") == -1
+
+
+@pytest.mark.parametrize(
+    ("flags", "content", "message"),
+    [
+        ("", "0.2 1:1\n0.7 1:2\n", "whole numbers"),
+        ("-c 0", "", "positive"),
+        ("-g x", "", "a number"),
+        ("", "", "no rows"),
+    ],
+)
+def test_refusals(tmp_path, capsys, flags, content, message):
+    (tmp_path / "data").write_text(content)
+    with pytest.raises(SystemExit, match="1"):
+        train.main([*flags.split(), str(tmp_path / "data"), str(tmp_path / "model")])
+    assert message in capsys.readouterr().err
+
+
+def test_a_model_that_is_cut_short_is_refused(tmp_path, capsys):
+    data, model = problem(tmp_path / "data", "", [0, 1]), tmp_path / "model"
+    train.main([data, str(model)])
+    model.write_text(model.read_text()[:-9])
+    with pytest.raises(SystemExit):
+        ours(data, model, tmp_path / "out")
+    assert "damaged" in capsys.readouterr().err
+
+
+def test_scaling_saves_and_restores(tmp_path, capsys):
+    (tmp_path / "data").write_text("1 1:2 2:5\n3 2:5 3:-4\n2 1:1 2:5\n")
+    (tmp_path / "new").write_text("5 1:4 9:1\n6\n")
+    scale.main(["-y", "0", "1", "-s", str(tmp_path / "ranges"), str(tmp_path / "data")])
+    assert capsys.readouterr().out == "0 1:1 3:1 \n1 1:-1 3:-1 \n0.5 3:1 \n"
+    assert (tmp_path / "ranges").read_text() == "y\n0 1\n1 3\nx\n-1 1\n1 0 2\n3 -4 0\n"
+    scale.main(["-r", str(tmp_path / "ranges"), str(tmp_path / "new")])
+    assert capsys.readouterr().out == "2 1:3 3:1 \n2.5 1:-1 3:1 \n"
+
+
+def test_scikit_learn_is_never_loaded(tmp_path, python):
+    data, model = problem(tmp_path / "data", "", [0, 1]), str(tmp_path / "model")
+    program = f"""
+import sys
+from gramian.cli import qp
+from gramian.cli.libsvm import predict, train
+train.main(["-q", "-b", "1", {data!r}, {model!r}])
+predict.main(["-q", {data!r}, {model!r}, {model + ".out"!r}])
+print("sklearn" in sys.modules)"""
+    assert python(program) == "False\n"
