@@ -7,7 +7,7 @@ demo: .venv/installed-core
 	$(BIN)/gramian demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

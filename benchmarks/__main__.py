@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     approximation,
+    beyond_memory,
     feature_plots,
     features,
     kernel_ridge,
@@ -47,6 +48,7 @@ def suites(data: Path | None, names: list[str]) -> dict[str, Callable[[], list[s
         "qp-dense": qp.compare_dense,
         "kernel-search": lambda: workflow.compare_searches(data),
         "probabilities": lambda: workflow.compare_probabilities(data),
+        "beyond-memory": beyond_memory.compare,
         "commands": lambda: workflow.time_commands(data) if data else [],
     }
 

@@ -33,7 +33,7 @@ def contents(path, **options):
         ("a.csv", ("\nSales, by town\n\n" + text() + "\n \n").encode()),
         ("a.csv", ("sep=;\n" + text(delimiter=";")).encode()),
         ("a.csv", text([["Sales", "", ""], [""] * 3, *ROWS[:2], [""] * 3, ROWS[0], *ROWS[2:]]).encode()),
-        ("a.CSV.GZ", gzip.compress(text().encode())),
+        ("a.CSV.GZ", gzip.compress(text().encode(), mtime=0)),
         ("a.csv.bz2", bz2.compress(text().encode())),
     ],
 )
@@ -57,7 +57,7 @@ def test_no_header(tmp_path, content):
         ("a.csv", b"a,b,c\n1,2,3\n4,5\n6,7,8\n", "'4, 5' has 2 cells"),
         ("a.csv", b'a,b,c\n1,2,3\n1,2,"x\n' + b"1,2,3\n" * 9, "not closed"),
         ("a.csv", b"\0\1\2", "not text"),
-        ("a.csv.gz", gzip.compress(text().encode())[:-9], "cut short"),
+        ("a.csv.gz", gzip.compress(text().encode(), mtime=0)[:-9], "cut short"),
         ("a.xlsx", b"PK", "workbook"),
         ("a.parquet", b"PAR1", "cannot be read"),
         ("a.txt", b"1 1:2\n1 1000000000000:1\n", "line 2.*above the limit"),

@@ -40,8 +40,9 @@ def fit(
     ] = None,
     task: Annotated[Literal["auto", "classification", "regression"], _of_model(help="What the target is.")] = "auto",
     model: Annotated[
-        Literal["svm", "nu-svm", "kernel-ridge", "ridge", "least-squares", "one-class"], _of_model(help="Its kind.")
-    ] = "svm",
+        Literal["auto", "svm", "nu-svm", "kernel-ridge", "ridge", "least-squares", "one-class"],
+        _of_model(help="auto is svm, or kernel-ridge for a stream."),
+    ] = "auto",
     kernel: Annotated[str | None, _of_model(help="rbf, linear, poly, sigmoid, laplacian or matern.")] = None,
     settings: Annotated[
         list[str] | None,
@@ -66,6 +67,13 @@ def fit(
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="A Dask scheduler's address. FILE is then Parquet, or a folder of it.")
+    ] = None,
+    stream: Annotated[
+        bool | None, typer.Option(help="Never load the whole file. The default is for large ones.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="cuda, for a GPU.")] = None,
     seed: Annotated[int, typer.Option(help="For the folds and the approximation.")] = 0,
     jobs: Annotated[int | None, typer.Option(help="Threads. The default is all cores.")] = None,
     as_json: AsJson = False,
@@ -75,6 +83,7 @@ def fit(
         from gramian.cli.tables import run_fit
 
         settings = [*(settings or []), *[f"kernel={kernel}"] * bool(kernel), *["probability=true"] * probability]
+        settings += [f"device={device}"] * bool(device)
         options: dict[str, Any] = {
             "task": task,
             "model": model,
@@ -82,7 +91,13 @@ def fit(
             "n_components": components,
         }
         options |= {"tune": tune, "scoring": scoring, "test_size": test_size, "random_state": seed, "n_jobs": jobs}
-        options |= {"ignore": ignore or [], "categorical": categorical or [], "case": case}
+        options |= {
+            "ignore": ignore or [],
+            "categorical": categorical or [],
+            "case": case,
+            "scheduler": scheduler,
+            "stream": stream,
+        }
         options |= {"header": header, "sheet": sheet, "decimal": decimal, "dates": dates}
         run_fit(file, target, output, settings, as_json, **options)
 
@@ -143,6 +158,19 @@ def report(
         from gramian.cli.tables import run_report
 
         run_report(model, file, output, header=header, sheet=sheet, decimal=decimal, dates=dates)
+
+
+@app.command()
+def gpu(
+    device: Annotated[str, typer.Option(help="cuda or cuda:N; or torch, for PyTorch on the processor.")] = "cuda",
+    rows: Annotated[int, typer.Option(min=100, help="Of the generated data.")] = 100_000,
+) -> None:
+    """Check the GPU path against the processor's, and time both. The exit code is 1 if they disagree."""
+    with user_errors():
+        from gramian.cli.gpu_check import run_gpu_check
+
+        sound = run_gpu_check(device, rows)
+    raise typer.Exit(0 if sound else 1)
 
 
 @app.command()

@@ -23,6 +23,10 @@ def describe(model: TableModel, with_scores: bool = True) -> dict[str, str]:
     if summary["task"] == "classification":
         rows["classes"] = listed(model.classes_)
     rows["rows"] = f"{summary['rows']:,}"
+    if summary["sampled"]:
+        rows["rows"] += (
+            f", streamed. The encoders, the tuning and the score come from a sample of {summary['sampled']:,}"
+        )
     for kind in dict.fromkeys(kind for kind in kinds.values() if kind != TARGET):
         title = f"set aside ({kind})" if kind in (IDENTIFIER, CONSTANT, IGNORED) else f"read as {kind}"
         rows[title] = listed([name for name in kinds if kinds[name] == kind])

@@ -22,7 +22,7 @@ def run_fit(file: Path, target: str | None, output: Path, settings: list[str], a
     model = TableModel(parameters=dict(map(_setting, settings)), verbose=sys.stderr.isatty(), **options)
     with announcing_compilation():
         model.fit(file, target)
-    save(model.set_params(verbose=False, header=None, sheet=None), output)
+    save(model.set_params(verbose=False, header=None, sheet=None, scheduler=None), output)
     if as_json:
         summary = {key: value for key, value in model.summary_.items() if key != "trace"}
         summary["held_out"] = _brief(summary["held_out"])

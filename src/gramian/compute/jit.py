@@ -35,6 +35,7 @@ _SUMS_IN_ANY_ORDER = {"reassoc", "contract"}
 def compiled(function: Function, **options: Any) -> Function:
     """Compile an entry point: Python calls it, it releases the GIL, and its machine code is kept on disk."""
     dispatcher = numba.njit(**_OPTIONS | options)(function)
+    dispatcher.__reduce_ex__ = lambda _: function.__name__  # It reaches a cluster's workers by name, with their cache.
     with contextlib.suppress(RuntimeError, OSError):  # With no writable folder, each process compiles for itself.
         dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)

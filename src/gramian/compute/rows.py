@@ -1,5 +1,7 @@
 """The Rows operator: all that a primal solver knows of the data."""
 
+import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,14 +38,28 @@ class Units(NamedTuple):
 class Rows:
     """Features X, targets Y with one column each, and weights. X is a float array of any order, or CSR of float64."""
 
+    whole = True
+    """Whether X, Y and the weights are at hand. If not, they can be reached only through `reduce`."""
+
     def __init__(self, X: Any, Y: np.ndarray, weights: np.ndarray | None, team: Team) -> None:
         self.X, self.Y, self.weights, self.team = X, Y, weights, team
-        self.count, self.width = X.shape
+        (self.count, self.width), self.targets = X.shape, Y.shape[1]
+        self.counted = self.count if weights is None else int(np.count_nonzero(weights))
+        """The rows of positive weight."""
         self.sparse, self.resolution = sp.issparse(X), float(np.finfo(X.dtype).eps)
 
-    def reduce(self, work: Callable[[Iterator[slice]], Result], at_least: int = 1, size: int = 0) -> list[Result]:
-        """Call `work` on the chunks of each run of rows. A chunk has `at_least` so many rows, a result `size` bytes."""
-        per_row = 1 + (self.X.nnz // max(self.count, 1) if self.sparse else self.width) + self.Y.shape[1]
+    def reduce(
+        self,
+        work: Callable[["Rows", Iterator[slice]], Result],
+        at_least: int = 1,
+        size: int = 0,
+        combine: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """Combine what `work` finds in each run of chunks. A chunk has `at_least` so many rows, a result `size` bytes.
+
+        `work` may run on another machine, so it must use only the rows that it is given.
+        """
+        per_row = 1 + (self.X.nnz // max(self.count, 1) if self.sparse else self.width) + self.targets
         runs = max(1, min(self.count * per_row // _RUN_VALUES, _MOST_RUNS, max(2, _RUNS_BYTES // (size + 1))))
         step = max(at_least, _CHUNK_VALUES // per_row)
 
@@ -53,7 +69,7 @@ class Rows:
                 self.team.check()
                 yield slice(start, min(start + step, stop))
 
-        return self.team.map(lambda run: work(chunks(run)), range(runs))
+        return functools.reduce(combine, self.team.map(lambda run: work(self, chunks(run)), range(runs)))
 
     def dense(self, chunk: slice | np.ndarray) -> np.ndarray:
         """Some rows of X as a C-ordered float64 array."""
@@ -93,48 +109,57 @@ class Rows:
     def sparse_table(self, chunk: slice, units: Units) -> Any:
         """The same as CSR. Only columns that are mostly filled have a median other than 0, so it stays sparse."""
         count, origin = chunk.stop - chunk.start, sp.csr_array(np.append(units.shift, 0)[None])
-        Z = sp.hstack([sp.csr_array(self.X[chunk]), sp.csr_array(np.c_[self.Y[chunk], np.ones(count)])], format="csr")
+        Y = self.Y[chunk, : len(units.shift) - self.width]
+        Z = sp.hstack([sp.csr_array(self.X[chunk]), sp.csr_array(np.c_[Y, np.ones(count)])], format="csr")
         Z = Z - origin[np.zeros(count, np.intp)]
         Z.data = Z.data * np.repeat(self.roots(chunk), np.diff(Z.indptr)) * np.append(units.scale, 1)[Z.indices]
         return Z
 
     def moments(self, units: Units, precision: type = np.float64) -> np.ndarray:
-        """ZᵀZ, for the Z of `table`. It is not finite if the data is not."""
+        """ZᵀZ, for the Z of `table`, with as many targets as have units. It is not finite if the data is not."""
         if self.sparse:
             return self._sparse_moments(units)
         shift, scale = np.append(units.shift, 0.0), np.append(units.scale, 1.0)
-        side = len(shift)
+        side, targets = len(shift), len(units.shift) - self.width
         depth = min(depth_for(side, np.dtype(precision).itemsize), self.count)
 
-        def work(chunks: Iterator[slice]) -> np.ndarray:
+        def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
             packed, sums = aligned(padded(side + 5) * depth, precision), np.zeros((side + 5, padded(side)))
             for chunk in chunks:
-                roots = _UNWEIGHTED if self.weights is None else read_only(self.roots(chunk))
+                roots = _UNWEIGHTED if rows.weights is None else read_only(rows.roots(chunk))
                 add_moments(
-                    read_only(self.X[chunk]), read_only(self.Y[chunk]), roots, shift, scale, depth, packed, sums
+                    read_only(rows.X[chunk]),
+                    read_only(rows.Y[chunk, :targets]),
+                    roots,
+                    shift,
+                    scale,
+                    depth,
+                    packed,
+                    sums,
                 )
             return sums[:side, :side]
 
-        rows_at_once = depth * (1 + _VIEW_VALUES // (side * depth)) if self.X.flags.c_contiguous else depth
+        rows_at_once = (
+            depth * (1 + _VIEW_VALUES // (side * depth)) if self.whole and self.X.flags.c_contiguous else depth
+        )
         with np.errstate(invalid="ignore"):
-            lower = sum(self.reduce(work, rows_at_once, 8 * side * side))
+            lower = self.reduce(work, rows_at_once, 8 * side * side)
         return np.where(np.tri(side, dtype=bool), lower, np.transpose(lower))
 
     def feature_moments(self, units: Units) -> tuple[np.ndarray, np.ndarray]:
         """Of `moments`, only the columns for X and for the ones, and the diagonal: less work for many targets."""
         width, own = self.width, [*range(self.width), -1]
-        features = Rows(self.X, self.Y[:, :0], self.weights, self.team)
-        square = features.moments(Units(units.shift[:width], units.scale[:width]))
+        square = self.moments(Units(units.shift[:width], units.scale[:width]))
 
-        def work(chunks: Iterator[slice]) -> np.ndarray:
-            sums = np.zeros((self.Y.shape[1], width + 2))
-            for Z in (self.table(chunk, units) for chunk in chunks):
+        def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
+            sums = np.zeros((rows.Y.shape[1], width + 2))
+            for Z in (rows.table(chunk, units) for chunk in chunks):
                 sums[:, :-1] += Z[:, width:-1].T @ Z[:, own]
                 sums[:, -1] += np.einsum("ij,ij->j", Z[:, width:-1], Z[:, width:-1])
             return sums
 
         with np.errstate(invalid="ignore", over="ignore"):
-            sums = np.sum(self.reduce(work, _MATRIX_ROWS, 8 * width * self.Y.shape[1]), axis=0)
+            sums = self.reduce(work, _MATRIX_ROWS, 8 * width * self.targets)
         return np.vstack([square[:-1], sums[:, :-1], square[-1]]), np.append(square.diagonal()[:-1], sums[:, -1])
 
     def gradient(
@@ -143,27 +168,27 @@ class Rows:
         """With r = y − Xθ − intercept: [(X − centre)ᵀ W r, Σ w r], correct to its last digits, and Σ w r²."""
         theta = np.array(theta, float)
 
-        def work(chunks: Iterator[slice]) -> tuple[np.ndarray, float]:
-            sums, squares = np.zeros((2, self.width + 9)), 0.0
+        def work(rows: Rows, chunks: Iterator[slice]) -> list[tuple[np.ndarray, float]]:
+            sums, squares = np.zeros((2, rows.width + 9)), 0.0
             for chunk in chunks:
-                if self.sparse:
-                    X = self.X[chunk]
+                if rows.sparse:
+                    X = rows.X[chunk]
                     layout = (read_only(X.data), read_only(X.indices, np.int32), read_only(X.indptr, np.intp))
                 else:
-                    layout = (self.dense(chunk).reshape(-1), _NO_INDICES, _NO_INDPTR)
-                weights = _UNWEIGHTED if self.weights is None else read_only(self.weights[chunk])
+                    layout = (rows.dense(chunk).reshape(-1), _NO_INDICES, _NO_INDPTR)
+                weights = _UNWEIGHTED if rows.weights is None else read_only(rows.weights[chunk])
                 squares += add_gradient(
-                    *layout, read_only(self.Y[chunk, target]), weights, theta, float(intercept), sums
+                    *layout, read_only(rows.Y[chunk, target]), weights, theta, float(intercept), sums
                 )
-            return sums, squares
+            return [(sums, squares)]
 
         parts, out = self.reduce(work, size=16 * self.width), np.empty(self.width + 1)
         merge_gradients(np.array([sums for sums, _ in parts]), np.array(centre, float), out)
         return out, sum(squares for _, squares in parts)
 
     def _sparse_moments(self, units: Units) -> np.ndarray:
-        def work(chunks: Iterator[slice]) -> Any:
-            return sum((Z.T @ Z).toarray() for Z in (self.sparse_table(chunk, units) for chunk in chunks))
+        def work(rows: Rows, chunks: Iterator[slice]) -> Any:
+            return sum((Z.T @ Z).toarray() for Z in (rows.sparse_table(chunk, units) for chunk in chunks))
 
         with np.errstate(invalid="ignore", over="ignore"):
-            return np.sum(self.reduce(work, SPARSE_CHUNK, 8 * len(units.shift) ** 2), axis=0)
+            return self.reduce(work, SPARSE_CHUNK, 8 * len(units.shift) ** 2)

@@ -65,8 +65,9 @@ if hasattr(os, "register_at_fork"):
 class Team:
     """The threads that one fit or prediction may use, the caller included."""
 
-    def __init__(self, size: int = 1) -> None:
-        self.size, self.workspace = size, Workspace()
+    def __init__(self, size: int = 1, device: Any = None) -> None:
+        """A `device` offers its own `gram` and `design`, in place of the processor's."""
+        self.size, self.device, self.workspace = size, device, Workspace()
         self._mapping: set[int] = set()  # Threads that are busy inside `each`.
         self._failures: list[BaseException] = []
 

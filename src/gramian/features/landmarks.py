@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gramian.compute.blas import single_threaded_blas
+from gramian.compute.chunks import ChunkedMatrix
 from gramian.compute.jit import compiled
 from gramian.compute.memory import DEFAULT_BUDGET, read_only
 from gramian.compute.simd import item
@@ -23,6 +24,8 @@ def distinct_rows(X: Matrix, rows: np.ndarray) -> np.ndarray:
 
 def row_keys(X: Matrix) -> np.ndarray:
     """Each row's place along a fixed direction, whichever way X is stored."""
+    if isinstance(X, ChunkedMatrix):
+        return X.by_row(lambda part: row_keys(part.X))
     indices, keys = read_only(X.indices if sp.issparse(X) else np.empty(0), np.int32), np.empty(X.shape[0])
     _project(*stored_values(X), indices, keys)
     return keys

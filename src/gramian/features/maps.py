@@ -14,9 +14,12 @@ class FeatureMap(ABC):
 
     width: int
 
-    @abstractmethod
     def design(self, X: Any, team: Team) -> Design:
         """The features of the rows of X, made as they are needed."""
+        return team.device.design(self, X, team) if team.device else self.on_processor(X, team)
+
+    @abstractmethod
+    def on_processor(self, X: Any, team: Team) -> Design: ...
 
     @abstractmethod
     def exact_kernel(self, X: Any, team: Team) -> np.ndarray:

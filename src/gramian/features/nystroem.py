@@ -61,7 +61,7 @@ class NystroemMap(FeatureMap):
     def __str__(self) -> str:
         return f"{self.width:,} Nystroem features"
 
-    def design(self, X: Any, team: Team) -> Design:
+    def on_processor(self, X: Any, team: Team) -> Design:
         return _NystroemDesign(self, X, team)
 
     def exact_kernel(self, X: Any, team: Team) -> np.ndarray:

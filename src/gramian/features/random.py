@@ -70,7 +70,7 @@ class RandomMap(FeatureMap):
     def __str__(self) -> str:
         return f"{self.width:,} random features"
 
-    def design(self, X: Any, team: Team) -> Design:
+    def on_processor(self, X: Any, team: Team) -> Design:
         return _RandomDesign(self, X, team)
 
     def exact_kernel(self, X: Any, team: Team) -> np.ndarray:
@@ -101,7 +101,7 @@ class RandomMap(FeatureMap):
             radii = np.pad(self.radii / (1 if rectified else 2 * np.pi), (0, padded(len(self.radii)) - len(self.radii)))
             merger = (1.0, 0.0) if rectified else (0.5**0.5, 0.5**0.5)  # Either has half the pair's expectation.
             self._layouts[precision, multiplied] = (
-                Projection.of(self._multiplied_out() if multiplied else self.directions, precision),
+                Projection.of(self.multiplied_out() if multiplied else self.directions, precision),
                 Activation(read_only(radii, precision), rectified, math.sqrt(2 / self.width), merger),
             )
         return self._layouts[precision, multiplied]
@@ -110,7 +110,7 @@ class RandomMap(FeatureMap):
     def _layouts(self) -> dict[tuple[type, bool], tuple[Projection, Activation]]:
         return {}
 
-    def _multiplied_out(self) -> Directions:
+    def multiplied_out(self) -> Directions:
         """The images of the unit vectors. Rectified features give them, since t = max(t, 0) − max(−t, 0)."""
         features, count = len(self.origin), len(self.radii)
         plain = RandomMap(Kernel("arccos"), 2 * count, np.zeros(features), self.directions, np.full(count, count**0.5))

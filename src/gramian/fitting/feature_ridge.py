@@ -1,16 +1,18 @@
 """Fits, evaluates and audits kernel ridge regression on an approximation's features."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gramian.compute.chunks import ChunkedMatrix, Part, sample_of, weights_of
 from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
 from gramian.fitting.kernel_ridge import Regression
 from gramian.solvers.certificate import Certificate
-from gramian.solvers.feature_ridge import FeatureRidge, solve_feature_ridge
+from gramian.solvers.feature_ridge import FeatureRidge, Observations, solve_feature_ridge
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,22 @@ def audit_feature_ridge(fit: FeatureRidgeFit, data: Regression, team: Team) -> C
 
 
 def _problem(features: FeatureMap, data: Regression, alphas: np.ndarray, intercept: bool, team: Team) -> FeatureRidge:
-    kept = np.flatnonzero(data.weights)
-    design = features.design(data.X, team).subset(kept)
-    return FeatureRidge(design, np.ascontiguousarray(data.Y[kept].T), data.weights[kept], alphas, intercept)
+    if not isinstance(X := data.X, ChunkedMatrix):
+        whole = _observed(features, Part(X, data.Y, data.weights), team)
+        return FeatureRidge(lambda work: work(whole), whole, alphas, intercept)
+
+    def total(work: Callable[[Observations], Any]) -> Any:
+        return X.parts.reduce(
+            lambda part, own: work(_observed(features, part, own)) if weights_of(part).any() else None
+        )
+
+    return FeatureRidge(total, _observed(features, sample_of(X.parts), team), alphas, intercept)
+
+
+def _observed(features: FeatureMap, part: Part, team: Team) -> Observations:
+    kept = np.flatnonzero(weights := weights_of(part))
+    Y = np.ascontiguousarray(part.y[kept].reshape(len(kept), -1).T, float)
+    return Observations(features.design(part.X, team).subset(kept), Y, weights[kept])
 
 
 def _summary(features: FeatureMap, parts: list[Certificate], start: float) -> Certificate:

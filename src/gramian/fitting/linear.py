@@ -68,7 +68,7 @@ def fit_linear(
 ) -> LinearFit:
     """Solve on the smaller side, from the rows' normal `equations` if those are at hand."""
     start, history = time.perf_counter(), None
-    if equations or (is_tall(rows) and not (rows.sparse and rows.width > _SPARSE_GRAM_WIDTH)):
+    if equations or not rows.whole or (is_tall(rows) and not (rows.sparse and rows.width > _SPARSE_GRAM_WIDTH)):
         equations, answers, spectrum = solve_tall(rows, intercept, alphas, equations)
         columns, summary = equations.columns, equations.summary()
         history = summary and History(*summary)
@@ -86,7 +86,7 @@ def fit_positive(rows: Rows, intercept: bool, alphas: np.ndarray, tolerance: flo
 
 
 def is_tall(rows: Rows) -> bool:
-    return (rows.count if rows.weights is None else np.count_nonzero(rows.weights)) > rows.width
+    return not rows.whole or rows.counted > rows.width
 
 
 def is_small(rows: Rows) -> bool:

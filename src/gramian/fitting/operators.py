@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.compute.chunks import ChunkedMatrix
 from gramian.compute.design import Design
 from gramian.compute.threads import Team
+from gramian.features.chunked import ChunkedDesign
 from gramian.features.gram import FeatureGram, LinearGram
 from gramian.features.maps import FeatureMap
 from gramian.kernels.functions import Kernel
@@ -30,8 +32,8 @@ class Operators(NamedTuple):
         cls, kernel: AnyKernel | FeatureMap, X: Any, kept: np.ndarray, free_intercept: bool, classes: int, team: Team
     ) -> "Operators":
         if isinstance(kernel, FeatureMap):
-            design = kernel.design(X, team)
-            if classes <= 2 or 8 * len(kept) * design.width > _FEATURE_BYTES:
+            design = ChunkedDesign(kernel, X, team) if isinstance(X, ChunkedMatrix) else kernel.design(X, team)
+            if classes <= 2 or isinstance(design, ChunkedDesign) or 8 * len(kept) * design.width > _FEATURE_BYTES:
                 return cls(FeatureGram(design), kept, design, None)
             kernel, X, kept, free_intercept = (
                 Kernel("linear"),

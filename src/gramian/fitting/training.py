@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.compute.chunks import ChunkedMatrix
 from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
 from gramian.fitting.duplicates import Copies
@@ -60,7 +61,11 @@ class Training:
         self.kept, self.classes, self.team = np.flatnonzero(data.weights), data.classes, team
         self.operators = Operators.of(kernel, data.X, self.kept, free_intercept, data.classes, team)
         self.copies = Copies.none(len(self.kept))
-        if isinstance(kernel, (Kernel, FeatureMap)) and len(self.kept) > SMALL:
+        if (
+            isinstance(kernel, (Kernel, FeatureMap))
+            and len(self.kept) > SMALL
+            and not isinstance(data.X, ChunkedMatrix)
+        ):
             self.copies = Copies.among(
                 data.X if len(self.kept) == len(data.y) else data.X[self.kept], data.y[self.kept]
             )

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
@@ -54,14 +55,28 @@ def table_chunks(
         raise ValueError(f"{path} has no rows of data.")
 
 
+def parquet_files(path: Path) -> list[Path]:
+    """In a folder and below it, in the order of their names. Those that start with . or _ are not data."""
+    found = [path] if not path.is_dir() else [*path.rglob("*.parquet"), *path.rglob("*.pq")]
+    if not (
+        found := [file for file in found if file == path or (file.is_file() and not file.name.startswith((".", "_")))]
+    ):
+        raise ValueError(f"The folder {path} holds no .parquet files.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+
+
+def data_columns(reader: Any) -> list[str]:
+    """Without the unnamed index that pandas or Dask may have stored."""
+    return [name for name in reader.schema_arrow.names if not name.startswith(("__index_level_", "__null_dask_index"))]
+
+
 def _parquet(path: Path) -> Iterator[Table]:
-    import pyarrow.dataset
     import pyarrow.parquet
 
-    for file in pyarrow.dataset.dataset(path).files if path.is_dir() else [path]:
-        with opened(Path(file)) as stream:
+    for file in parquet_files(path):
+        with opened(file) as stream:
             reader = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
-            names = [name for name in reader.schema_arrow.names if not name.startswith("__index_level_")]
+            names = data_columns(reader)
             yield from map(Table.of, reader.iter_batches(1 + _CHUNK_CELLS // max(len(names), 1), columns=names))
 
 
@@ -177,7 +192,7 @@ def _layout(
 
 
 def _judge(path: Path, row: list[str], width: int) -> bool:
-    """Whether to keep it: never. A row of another width is passed over if it is empty or a remark, and is otherwise an error."""
+    """A row of another width is never kept. It is an error, unless it is empty or a remark."""
     cells = [cell.strip() for cell in row if cell.strip()]
     if cells and not cells[0].startswith("#"):
         if len(row) > 1 or width < 3 or " " not in cells[0] or "\n" in cells[0]:

@@ -51,7 +51,7 @@ class Sources:
 
 class FusedGram(Gram):
     def __init__(self, sources: Sources, targets: Points, team: Team) -> None:
-        self._sources, self.targets, self._formula = sources, targets, sources.formula
+        self.sources, self.targets, self._formula = sources, targets, sources.formula
         self.frame, self.overhead = targets.frame, targets.overhead
         self.team, self.size, self.definite = team, sources.points.count, sources.kernel.definite
         operations = sources.points.stored_per_row * (2 if targets.frame.sparse else 1) + _CURVE_OPERATIONS
@@ -68,17 +68,17 @@ class FusedGram(Gram):
         if not all(1 / _SINGLE_BELOW < size < _SINGLE_BELOW for size in sizes):
             return None
         targets = self.targets
-        return self._sources.sensitivities, sensitivities(self._formula, targets.norms, targets.stored_per_row)
+        return self.sources.sensitivities, sensitivities(self._formula, targets.norms, targets.stored_per_row)
 
     def transposed(self) -> Gram:
         return self._transposed
 
     @cached_property
     def _transposed(self) -> Gram:
-        return FusedGram(self._sources.exchanged_for(self.targets), self._sources.points, self.team)
+        return FusedGram(self.sources.exchanged_for(self.targets), self.sources.points, self.team)
 
     def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
-        return magnitudes(self._formula, self._sources.points.norms[sources])
+        return magnitudes(self._formula, self.sources.points.norms[sources])
 
     def fill(self, sources: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
         no_weights = _NOTHING[out.dtype.type]
@@ -91,7 +91,7 @@ class FusedGram(Gram):
 
     def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
         sides = weights[None] if weights.ndim == 1 else weights
-        symmetric = sources is targets and self.targets is self._sources.points and len(sides) <= _MIRRORED_SIDES
+        symmetric = sources is targets and self.targets is self.sources.points and len(sides) <= _MIRRORED_SIDES
         routes = _DIRECT if len(sides) == 1 else Routes(_DIRECT.ends, np.arange(len(sides))[None], len(sides))
         sums = np.zeros((len(sides), padded(len(targets))))
         if symmetric:
@@ -132,7 +132,7 @@ class FusedGram(Gram):
         mirror_from: int = -1,
     ) -> None:
         precision = block.dtype.type
-        left, right = self.targets.layout(precision), self._sources.points.layout(precision)
+        left, right = self.targets.layout(precision), self.sources.points.layout(precision)
 
         def job(tickets: np.ndarray) -> int:
             space = workspace_for(self.team.workspace, left, precision)

@@ -24,7 +24,8 @@ def training_gram(
         return gram, rows
     kept = X if len(rows) == count_rows(X) and (np.diff(rows) > 0).all() else take_rows(X, rows)
     if isinstance(kernel, Kernel):
-        return Sources(kernel, kept, free_intercept).gram(team), np.arange(len(rows))
+        fused = Sources(kernel, kept, free_intercept).gram(team)
+        return team.device.gram(fused) if team.device and kernel.name != "linear" else fused, np.arange(len(rows))
     blocks = CallableGram(kernel, kept, kept)
     blocks.require_symmetry()
     return blocks, np.arange(len(rows))

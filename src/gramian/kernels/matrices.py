@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gramian.compute.chunks import ChunkedMatrix
 from gramian.compute.jit import compiled, inlined, reduction
 from gramian.compute.memory import read_only
 from gramian.compute.simd import item
@@ -45,14 +46,20 @@ def entry_variance(X: Matrix, weights: np.ndarray) -> float:
     counted = weights > 0
     shares = weights[counted] / weights.sum() / X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        mean = float((shares * row_sums(X)[2, counted]).sum())
-        squares, sizes, offsets = row_sums(X, mean)[:, counted]
-        zeros = X.shape[1] - np.diff(X.indptr)[counted] if sp.issparse(X) else 0
-        spread, drift = (shares * (squares + zeros * mean * mean)).sum(), (shares * (offsets - zeros * mean)).sum()
+        mean = float((shares * _sums_with_zeros(X, 0.0)[2, counted]).sum())
+        squares, sizes, offsets = _sums_with_zeros(X, mean)[:, counted]
+        spread, drift = (shares * squares).sum(), (shares * offsets).sum()
     if sizes.any() and not 1e-280 < spread < 1e280:
         return np.nan
     variance = float(spread - drift * drift)  # This takes out the mean's own rounding, so that a constant gives 0.
     return variance if variance > 1e-12 * spread else 0.0
+
+
+def _sums_with_zeros(X: Any, centre: float) -> np.ndarray:
+    if isinstance(X, ChunkedMatrix):
+        return X.by_row(lambda part: _sums_with_zeros(part.X, centre))
+    zeros = X.shape[1] - np.diff(X.indptr) if sp.issparse(X) else 0
+    return row_sums(X, centre) + np.c_[[centre * centre, 0, -centre]] * zeros
 
 
 @compiled

@@ -31,6 +31,7 @@ class Estimator(BaseEstimator):
     def _fitting(self) -> Iterator[None]:
         """Check the parameters. A fit that then fails or is interrupted leaves the estimator as it was."""
         check_parameters(self, self._rules)
+        self._device_team()
         before = dict(vars(self))
         try:
             yield
@@ -49,6 +50,18 @@ class Estimator(BaseEstimator):
 
     def _team(self) -> Team:
         return Team(thread_count(self.n_jobs))
+
+    def _device_team(self) -> Team:
+        return team_on(getattr(self, "device", "cpu"), self.n_jobs)
+
+
+def team_on(device: str, n_jobs: int | None) -> Team:
+    """One thread feeds a device."""
+    if device == "cpu":
+        return Team(thread_count(n_jobs))
+    from gramian.gpu.device import Device
+
+    return Team(1, Device(device))
 
 
 class Lazy(Generic[Value]):

@@ -55,7 +55,7 @@ class HeldOut:
             results[number][fold] = self._result(models[number], fold, outcome)
             on_fit()
 
-        for numbers in _paths(models, candidates):
+        for numbers in paths_among(models, candidates):
             try:
                 if _shares_work(models[numbers[0]]):
                     self._follow([models[k] for k in numbers], lambda at, *rest, own=numbers: record(own[at], *rest))
@@ -138,7 +138,7 @@ def _shares_work(model: Any) -> bool:
     return isinstance(model, BaseSVM) and not model._approximated
 
 
-def _paths(models: list[Any], candidates: Sequence[dict[str, Any]]) -> Iterator[list[int]]:
+def paths_among(models: list[Any], candidates: Sequence[dict[str, Any]]) -> Iterator[list[int]]:
     """The numbers of the candidates that differ only along a path, from the most regularised to the least."""
     paths = defaultdict(list)
     for number, parameters in enumerate(candidates):

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from gramian.compute.chunks import ChunkedMatrix, sample_of
 from gramian.fitting.feature_ridge import FeatureRidgeFit, audit_feature_ridge, fit_feature_ridge
 from gramian.fitting.kernel_ridge import (
     KernelRidgeFit,
@@ -18,7 +19,9 @@ from gramian.fitting.kernel_ridge import (
 from gramian.kernels.grams import AnyKernel
 from gramian.models.approximation import fit_approximation
 from gramian.models.base import Estimator, Lazy
+from gramian.models.chunked import check_chunks, comes_in_chunks, stand_in
 from gramian.models.kernels import DENSE_ONLY, KernelChoice
+from gramian.models.lazily import row_by_row
 from gramian.models.parameters import KERNEL_RIDGE_RULES
 from gramian.models.reporting import report_status
 from gramian.models.validation import check_alphas, check_features, check_target_columns, check_weights
@@ -45,6 +48,8 @@ class BaseKernelRidge(Estimator):
         The largest residual allowed in the equations, relative to the target's standard deviation.
     n_jobs : int or None
         Threads. None means all cores.
+    device : {"cpu", "cuda", "cuda:N"}
+        Where a fit computes kernel values. Predictions need no device.
 
     Attributes
     ----------
@@ -59,7 +64,7 @@ class BaseKernelRidge(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of weight 0 is as good as removed, and one of weight k as repeated k times."""
         with self._fitting():
-            data, flat, counted = self._data(X, y, sample_weight, reset=True)
+            data, flat, counted = self._checked(X, y, sample_weight, reset=True)
             fit = self._solve(data, counted)
             report_status(type(self).__name__, fit.certificate, "Raise alpha, scale X or loosen tol", depth=3)
             self._fit, self._predictor, self.certificate_ = fit, Lazy[KernelRidgePredictor](), fit.certificate
@@ -70,20 +75,33 @@ class BaseKernelRidge(Estimator):
                 self.dual_coef_, self.X_fit_ = fit.coefficients[0] if flat else fit.coefficients.T, data.X
         return self
 
-    def _solve(self, data: Regression, counted: np.ndarray) -> KernelRidgeFit | FeatureRidgeFit:
+    def _solve(self, data: Regression, counted: Any) -> KernelRidgeFit | FeatureRidgeFit:
         self._forget("approximation_", "coef_", "dual_coef_", "X_fit_")
-        options = (bool(self.fit_intercept), float(self.tol), self._team())
+        options = (bool(self.fit_intercept), float(self.tol), self._device_team())
         if getattr(self, "approximation", None) is None:
             kernel, alphas = self._choose(data, counted)
             return fit_kernel_ridge(kernel, data, alphas, *options)
         alphas = check_alphas(self.alpha, data.Y.shape[1])
-        return fit_feature_ridge(
-            fit_approximation(self, data.X, counted, data.weights, blocks=False), data, alphas, *options
-        )
+        X, weights = stand_in(data.X) if isinstance(data.X, ChunkedMatrix) else (data.X, data.weights)
+        if isinstance(counted, ChunkedMatrix):
+            counted = weights if counted is data.X else stand_in(counted)[1]
+        return fit_feature_ridge(fit_approximation(self, X, counted, weights, blocks=False), data, alphas, *options)
 
     def _choose(self, data: Regression, counted: np.ndarray) -> tuple[AnyKernel, np.ndarray]:
         """The kernel, and each target's alpha."""
         return self._exact_kernel(data.X, counted), check_alphas(self.alpha, data.Y.shape[1])
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, Any]:
+        """As `_data`. Chunks carry their own targets and weights, and the rows that are counted are chunks too."""
+        if getattr(self, "approximation", None) is None or not comes_in_chunks(X):
+            return self._data(X, y, sample_weight, reset=reset)
+        given = check_chunks(self, X, y, sample_weight, reset=reset, supervised=True)
+        X = self._with_targets(given, reset=reset)
+        some = sample_of(X.parts).y
+        return Regression(X, np.empty((0, some[0:1].size)), np.empty(0)), some.ndim == 1, given
+
+    def _with_targets(self, X: ChunkedMatrix, *, reset: bool) -> ChunkedMatrix:
+        return X
 
     def _data(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, np.ndarray]:
         """The training data, whether it has one flat target, and the weights that `gamma="scale"` counts."""
@@ -119,7 +137,7 @@ class BaseKernelRidge(Estimator):
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
         self._require_fit()
         data, fit = (
-            self._data(X, y, sample_weight, reset=False)[0],
+            self._checked(X, y, sample_weight, reset=False)[0],
             replace(self._fit, intercepts=np.atleast_1d(self.intercept_)),
         )
         if isinstance(fit, FeatureRidgeFit):
@@ -133,6 +151,7 @@ class BaseKernelRidge(Estimator):
 
 
 class BaseKernelRegressor(MultiOutputMixin, RegressorMixin, BaseKernelRidge):
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """The fitted function at each row."""
         return self._outputs(X)
@@ -162,6 +181,7 @@ class KernelRidge(BaseKernelRegressor):
         fit_intercept: bool = False,
         tol: float = 1e-5,
         n_jobs: int | None = None,
+        device: str = "cpu",
         approximation: Any = None,
     ) -> None:
         self._keep(locals())

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from gramian.compute.chunks import ChunkedMatrix, Part, weights_of
 from gramian.fitting.kernel_ridge import Regression
 from gramian.models.classes import encode_classes
 from gramian.models.kernel_ridge import BaseKernelRidge
+from gramian.models.lazily import row_by_row
 from gramian.models.validation import check_weights
 
 
@@ -38,14 +40,17 @@ class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-5,
         n_jobs: int | None = None,
+        device: str = "cpu",
         approximation: Any = None,
     ) -> None:
         self._keep(locals())
 
+    @row_by_row
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, one value a row, positive for the second. Otherwise one for each class."""
         return self._respond("decision_function", np.atleast_2d(self._outputs(X).T))
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest decision value."""
         return self._respond("predict", np.atleast_2d(self._outputs(X).T))
@@ -61,9 +66,31 @@ class KernelRidgeClassifier(ClassifierMixin, BaseKernelRidge):
     def _data(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Regression, bool, np.ndarray]:
         X = self._features(X, reset=reset)
         counted = check_weights(sample_weight, X.shape[0])
+        labels, weights = self._encoded(y, counted, reset)
+        return Regression(X, _signs(labels, len(self.classes_)), weights), len(self.classes_) == 2, counted
+
+    def _with_targets(self, X: ChunkedMatrix, *, reset: bool) -> ChunkedMatrix:
+        found = X.parts.reduce(lambda part, _: [_class_totals(part)]) or [(np.empty(0), np.empty(0))]
+        self._encoded(np.concatenate([each[0] for each in found]), np.concatenate([each[1] for each in found]), reset)
+        classes, factors = self.classes_, self.class_weight_
+
+        def encode(part: Part) -> Part:
+            signs = _signs(labels := np.searchsorted(classes, part.y), len(classes))
+            return Part(part.X, signs[:, 0] if len(classes) == 2 else signs, weights_of(part) * factors[labels])
+
+        return ChunkedMatrix(X.parts.mapped(encode), X.width)
+
+    def _encoded(self, y: Any, counted: np.ndarray, reset: bool) -> tuple[np.ndarray, np.ndarray]:
         labels, weights = encode_classes(self, y, counted, reset=reset)
-        classes = np.arange(len(self.classes_))
         if reset:
             self._absent = np.bincount(labels, weights) == 0
-        Y = np.where(labels[:, None] == (classes[1:] if len(classes) == 2 else classes), 1.0, -1.0)
-        return Regression(X, Y, weights), len(classes) == 2, counted
+        return labels, weights
+
+
+def _signs(labels: np.ndarray, classes: int) -> np.ndarray:
+    return np.where(labels[:, None] == np.arange(classes == 2, classes), 1.0, -1.0)
+
+
+def _class_totals(part: Part) -> tuple[np.ndarray, np.ndarray]:
+    classes, labels = np.unique(part.y, return_inverse=True)
+    return classes, np.bincount(labels.ravel(), weights_of(part))

@@ -50,6 +50,7 @@ class KernelRidgeCV(BaseKernelRegressor):
         store_cv_results: bool = False,
         tol: float = 1e-5,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -57,7 +58,9 @@ class KernelRidgeCV(BaseKernelRegressor):
         alphas = np.logspace(-4, 2, 13) if self.alphas is None else check_grid("alphas", self.alphas)
         gammas, leave_one_out = self._gammas(data), self._leaves_one_out(int((data.weights > 0).sum()))
         kernels, scores, squares = [self._kernel(data.X, counted, gamma) for gamma in gammas], [], []
-        for held_out in kernel_errors(kernels, data, alphas, bool(self.fit_intercept), leave_one_out, self._team()):
+        for held_out in kernel_errors(
+            kernels, data, alphas, bool(self.fit_intercept), leave_one_out, self._device_team()
+        ):
             rows, errors = held_out
             scores.append(-np.average(np.square(errors).mean(axis=1), 0, data.weights[rows]))
             squares += [np.square(errors)] if self.store_cv_results else []

@@ -10,9 +10,12 @@ import scipy.linalg
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import assert_all_finite
 
+from gramian.compute.chunked_rows import ChunkedRows
 from gramian.compute.rows import Rows
 from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, extend_linear, fit_linear, fit_positive
 from gramian.models.base import Estimator
+from gramian.models.chunked import check_chunks, comes_in_chunks
+from gramian.models.lazily import row_by_row
 from gramian.models.parameters import LINEAR_RULES
 from gramian.models.reporting import report_status
 from gramian.models.validation import check_alphas, check_features, check_target_columns, check_weights
@@ -20,11 +23,13 @@ from gramian.solvers.certificate import Certificate
 from gramian.solvers.least_squares import NotFinite
 
 _TIGHTEST_TOLERANCE = 1e-13
+_WIDEST_IN_CHUNKS = 10_000
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):
     _rules = LINEAR_RULES
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """X @ coef_.T + intercept_"""
         self._require_fit()
@@ -33,14 +38,23 @@ class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):
     @contextmanager
     def _rows(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Iterator[tuple[Rows, bool]]:
         """The data, and whether y is one-dimensional. The solver's own pass over X finds any NaN."""
-        X = check_features(self, X, reset=reset, any_order=True, finite=False)
-        Y, flat = check_target_columns(self, y, X.shape[0])
-        weights = None if sample_weight is None else check_weights(sample_weight, len(Y))
+        if comes_in_chunks(X):
+            chunks = check_chunks(self, X, y, sample_weight, reset=reset, finite=False, supervised=True)
+            if chunks.width > _WIDEST_IN_CHUNKS:
+                raise ValueError(
+                    f"Data in chunks may have at most {_WIDEST_IN_CHUNKS:,} features. Load it, or select some."
+                )
+            rows: Rows = (chunked := ChunkedRows(chunks.parts, self._team()))
+            flat = chunked.flat
+        else:
+            X = check_features(self, X, reset=reset, any_order=True, finite=False)
+            Y, flat = check_target_columns(self, y, X.shape[0])
+            rows = Rows(X, Y, None if sample_weight is None else check_weights(sample_weight, len(Y)), self._team())
         try:
-            yield Rows(X, Y, weights, self._team()), flat
+            yield rows, flat
         except NotFinite:
             with np.errstate(invalid="ignore", over="ignore"):
-                assert_all_finite(X, input_name="X")
+                assert_all_finite(X if rows.whole else 0.0, input_name="X")
             raise
 
     def _expose(self, fit: LinearFit, flat: bool) -> None:
@@ -59,8 +73,8 @@ class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):
             return audit_linear(fit, rows)
 
     def _require_targets(self, rows: Rows) -> None:
-        if rows.Y.shape[1] != len(self._fit.coefficients):
-            raise ValueError(f"y has {rows.Y.shape[1]} targets, but the model has {len(self._fit.coefficients)}.")
+        if rows.targets != len(self._fit.coefficients):
+            raise ValueError(f"y has {rows.targets} targets, but the model has {len(self._fit.coefficients)}.")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,7 +100,7 @@ class _GivenAlpha(LinearModel):
         return self
 
     def _problem(self, rows: Rows) -> tuple[bool, np.ndarray, float]:
-        alphas = check_alphas(getattr(self, "alpha", 0.0), rows.Y.shape[1])
+        alphas = check_alphas(getattr(self, "alpha", 0.0), rows.targets)
         return bool(self.fit_intercept), alphas, min(LOOSEST_TOLERANCE, max(self.tol, _TIGHTEST_TOLERANCE))
 
 

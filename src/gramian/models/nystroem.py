@@ -34,11 +34,14 @@ class Nystroem(Approximation):
     random_state : int, RandomState or None
     n_jobs : int or None
         Threads. None means all cores.
+    device : {"cpu", "cuda", "cuda:N"}
+        Where `transform` runs, if that device is present.
 
     Attributes
     ----------
     components_, component_indices_, normalization_
-        As in scikit-learn, except that `normalization_` is triangular. Given landmarks have no indices.
+        As in scikit-learn, except that `normalization_` is triangular. Given landmarks, and those
+        from data in chunks, have no indices.
     n_components_ : int
     """
 
@@ -57,6 +60,7 @@ class Nystroem(Approximation):
         landmarks: Any = "uniform",
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -98,7 +102,7 @@ class Nystroem(Approximation):
                 indices = pivoted_landmarks(kernel, X, rows, count, random, self._team())
             indices = np.resize(indices, count)  # Repeats keep the width, if too few rows are distinct.
             landmarks = X[indices]
-        self.components_, self.component_indices_ = landmarks, indices
+        self.components_, self.component_indices_ = landmarks, indices if hasattr(X, "dtype") else None
         return NystroemMap.on(kernel, landmarks, indices, self._team())
 
     def _given_landmarks(self, X: Any) -> tuple[np.ndarray | None, Any]:

@@ -1,6 +1,7 @@
 """What each estimator parameter may be."""
 
 import math
+import re
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -75,6 +76,9 @@ RULES = {
     "max_iter": Rule(lambda v: _whole(v) and v >= -1, "a whole number, or -1 for no limit"),
     "max_time": Rule(lambda v: v is None or (_real(v) and v > 0), "a positive number of seconds, or None"),
     "n_jobs": Rule(lambda v: v is None or (_whole(v) and v != 0), "a number of threads, or -1 or None for all"),
+    "device": Rule(
+        lambda v: isinstance(v, str) and bool(re.fullmatch(r"cpu|torch|cuda(:\d+)?", v)), "'cpu', 'cuda' or 'cuda:N'"
+    ),
     "class_weight": Rule(
         lambda v: v is None or isinstance(v, dict) or _word(v, "balanced"), "a dict, 'balanced' or None"
     ),

@@ -43,6 +43,8 @@ class RandomFeatures(Approximation):
     random_state : int, RandomState or None
     n_jobs : int or None
         Threads. None means all cores.
+    device : {"cpu", "cuda", "cuda:N"}
+        Where `transform` runs, if that device is present.
 
     Attributes
     ----------
@@ -64,6 +66,7 @@ class RandomFeatures(Approximation):
         smoothness: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -85,5 +88,8 @@ class RandomFeatures(Approximation):
         width = default_width(X.shape[1]) if self.n_components == "auto" else int(self.n_components)
         self.method_ = choose_method(kernel.name, X.shape[1], width) if self.method == "auto" else self.method
         self.radii_ = self.radii if self.radii != "auto" else "fixed" if kernel.name == "arccos" else "stratified"
-        self.gamma_, sample = kernel.gamma, X if len(rows) == X.shape[0] else X[rows[:: 1 + len(rows) // 1000]]
+        self.gamma_, sample = (
+            kernel.gamma,
+            X if len(rows) == X.shape[0] and hasattr(X, "dtype") else X[rows[:: 1 + len(rows) // 1000]],
+        )
         return RandomMap.drawn(kernel, sample, width, self.method_, self.radii_, int(self.n_factors), random)

@@ -62,11 +62,15 @@ class RidgeCV(LinearModel):
         with self._fitting(), self._rows(X, y, sample_weight, reset=True) as (rows, flat):
             alphas, equations = check_grid("alphas", self.alphas, zero=self.cv is not None), None
             self._forget("cv_results_")
+            if not rows.whole and (self.cv is not None or self.scoring is not None or self.store_cv_results):
+                raise ValueError(
+                    "On data in chunks, RidgeCV does leave-one-out only. Unset cv, scoring and store_cv_results."
+                )
             if self.cv is None:
                 scores, equations = self._leave_one_out(rows, alphas, flat)
             else:
                 scores = self._by_folds(rows, alphas, flat, groups)
-            best, targets = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1), rows.Y.shape[1]
+            best, targets = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1), rows.targets
             chosen, best_scores = alphas[best], scores[np.arange(len(best)), best]
             self.alpha_, self.best_score_ = (
                 (chosen, best_scores) if len(best) > 1 else (float(chosen[0]), float(best_scores[0]))
@@ -80,14 +84,13 @@ class RidgeCV(LinearModel):
 
     def _leave_one_out(self, rows: Rows, alphas: np.ndarray, flat: bool) -> tuple[np.ndarray, Any]:
         """A line of scores for each alpha that is to be chosen, and the normal equations if they were formed."""
-        weights = np.ones(1) if rows.weights is None else rows.weights
-        count = rows.count if rows.weights is None else np.count_nonzero(weights)
-        if count < 2:
+        weights = rows.weights if rows.whole and rows.weights is not None else np.ones(1)
+        if rows.counted < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of positive weight, but there is only 1 sample.")
         path = linear_path(rows, bool(self.fit_intercept), alphas)
         squares, errors = path.leave_one_out(self.store_cv_results or self.scoring is not None)
         if self.scoring is None:
-            scores = -(squares if self.alpha_per_target else squares.mean(axis=0, keepdims=True)) / count
+            scores = -(squares if self.alpha_per_target else squares.mean(axis=0, keepdims=True)) / rows.counted
             results = None if errors is None or not self.store_cv_results else errors**2 * weights[:, None, None]
         else:
             results, scorer = rows.Y[:, :, None] - errors, check_scoring(_Given(), self.scoring)

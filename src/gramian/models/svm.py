@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from gramian.compute.chunks import weights_of
 from gramian.compute.memory import DEFAULT_BUDGET, MEBIBYTE
 from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
@@ -25,6 +26,7 @@ from gramian.kernels.grams import AnyKernel
 from gramian.kernels.stored import count_rows
 from gramian.models.approximation import fit_approximation
 from gramian.models.base import Estimator, Lazy
+from gramian.models.chunked import check_chunks, comes_in_chunks
 from gramian.models.kernels import KernelChoice
 from gramian.models.reporting import TRACE, progress_bar, report_status
 from gramian.models.validation import check_features, check_objects, check_weights
@@ -59,6 +61,8 @@ class BaseSVM(Estimator, ABC):
         Start from the previous fit's coefficients for the same row numbers.
     n_jobs : int or None
         Threads. None means all cores. The result does not depend on it.
+    device : {"cpu", "cuda", "cuda:N"}
+        Where a fit computes kernel values. Predictions need no device.
 
     Attributes
     ----------
@@ -88,19 +92,30 @@ class BaseSVM(Estimator, ABC):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         name, control = type(self).__name__, self._control()
-        X = self._features(X, reset=True)
-        data, counted = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=True)
+        data, counted = self._checked(X, y, sample_weight, reset=True)
+        X = data.X
         kernel = self._kernel(X, counted, data.weights)
         previous = getattr(self, "_machine", None) if self.warm_start else None
         problems = max(1, data.classes * (data.classes - 1) // 2)
         with progress_bar(name, problems) if self.verbose else nullcontext() as on_progress:
-            options = (replace(control, on_progress=on_progress), self._team(), previous)
+            options = (replace(control, on_progress=on_progress), self._device_team(), previous)
             calibration = counted if self._calibrated else None
             machine = fit_svm(self._formulation(), kernel, data, float(self.tol), *options, calibration)
         if self.verbose:
             print(f"{name} {machine.certificate}", file=sys.stderr)
         report_status(name, machine.certificate, self._stall_remedy)
         self._expose(machine, X)
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Data, np.ndarray]:
+        """Of data in chunks, the solver holds the targets and the weights, and X stays where it is."""
+        if self._approximated and comes_in_chunks(X):
+            X = check_chunks(self, X, y, sample_weight, reset=reset, supervised=True)
+            if not X.shape[0]:
+                raise ValueError("The data has no rows.")
+            y, sample_weight = X.by_row(lambda part: part.y.ravel()), X.by_row(weights_of)
+        else:
+            X = self._features(X, reset=reset)
+        return self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=reset)
 
     def _kernel(self, X: Any, counted: np.ndarray, weights: np.ndarray) -> AnyKernel | FeatureMap:
         self._forget("approximation_")
@@ -174,8 +189,7 @@ class BaseSVM(Estimator, ABC):
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
         self._require_fit()
-        X = self._features(X, reset=False)
-        data, _ = self._data(X, y, check_weights(sample_weight, count_rows(X)), reset=False)
+        data, _ = self._checked(X, y, sample_weight, reset=False)
         coefficients: Any = getattr(self, "dual_coef_", self._machine.coefficients)
         coefficients = coefficients.toarray() if sp.issparse(coefficients) else coefficients
         return audit(replace(self._machine, coefficients=coefficients, intercepts=self.intercept_), data, self._team())

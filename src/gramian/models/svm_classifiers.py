@@ -14,14 +14,17 @@ from gramian.fitting.probabilities import agreeing_pair, coupled, led_by
 from gramian.fitting.training import Data
 from gramian.fitting.voting import tally
 from gramian.models.classes import encode_classes
+from gramian.models.lazily import row_by_row
 from gramian.models.svm import BaseSVM
 
 
 class BaseSVC(ClassifierMixin, BaseSVM):
+    @row_by_row
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, one value a row, positive for the second. Otherwise one for each class, or each pair."""
         return self._mapped(X, "decision_function")
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """The class that wins the most pairs."""
         predictor, X, team = self._prepare(X)
@@ -30,11 +33,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return self.classes_.take(predictor.winners(X, team, self._breaks_ties()))
 
     @available_if(lambda self: self._calibrated)
+    @row_by_row
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`. The largest is always the class that `predict` gives."""
         return self._mapped(X, "predict_proba")
 
     @available_if(lambda self: self._calibrated)
+    @row_by_row
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -125,6 +130,7 @@ class SVC(BaseSVC):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
         class_weight: dict[Any, float] | str | None = None,
         decision_function_shape: str = "ovr",
         break_ties: bool | str = "auto",
@@ -166,6 +172,7 @@ class NuSVC(BaseSVC):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
         class_weight: dict[Any, float] | str | None = None,
         decision_function_shape: str = "ovr",
         break_ties: bool | str = "auto",

@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 from gramian.fitting.formulations import Formulation, OneClass
 from gramian.fitting.machine import Machine
 from gramian.fitting.training import Data
+from gramian.models.lazily import row_by_row
 from gramian.models.svm import BaseSVM
 
 
@@ -41,6 +42,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._keep(locals())
 
@@ -48,15 +50,18 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """Fit the region. `y` is ignored."""
         return super().fit(X, y, sample_weight)
 
+    @row_by_row
     def decision_function(self, X: Any) -> np.ndarray:
         """Negative for outliers."""
         predictor, X, team = self._prepare(X)
         return predictor.decisions(X, team)[:, 0]
 
+    @row_by_row
     def score_samples(self, X: Any) -> np.ndarray:
         """The decision function without its offset."""
         return self.decision_function(X) + self.offset_
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """1 for inliers and -1 for outliers."""
         predictor, X, team = self._prepare(X)

@@ -7,11 +7,13 @@ from sklearn.base import RegressorMixin
 
 from gramian.fitting.formulations import EpsilonRegression, Formulation, NuRegression
 from gramian.fitting.training import Data
+from gramian.models.lazily import row_by_row
 from gramian.models.svm import BaseSVM
 from gramian.models.validation import check_targets
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """The fitted function at each row."""
         predictor, X, team = self._prepare(X)
@@ -53,6 +55,7 @@ class SVR(BaseSVR):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
         approximation: Any = None,
     ) -> None:
         self._keep(locals())
@@ -90,6 +93,7 @@ class NuSVR(BaseSVR):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._keep(locals())
 

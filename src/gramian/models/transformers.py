@@ -10,6 +10,8 @@ from sklearn.utils import check_random_state
 from gramian.features.maps import FeatureMap
 from gramian.kernels.grams import AnyKernel
 from gramian.models.base import Estimator
+from gramian.models.chunked import check_chunks, comes_in_chunks, stand_in
+from gramian.models.lazily import row_by_row
 from gramian.models.validation import check_features
 
 _MOST_ERROR_ROWS = 10_000
@@ -27,16 +29,24 @@ class Approximation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the features. `y` is ignored."""
         with self._fitting():
-            X = check_features(self, X, reset=True)
+            if comes_in_chunks(X):
+                X = stand_in(check_chunks(self, X, y if isinstance(y, str) else None, None, reset=True))[0]
+            else:
+                X = check_features(self, X, reset=True)
             self._fit_to(self._kernel(X, np.ones(X.shape[0])), X, np.arange(X.shape[0]))
         return self
 
+    @row_by_row
     def transform(self, X: Any) -> np.ndarray:
         """A dense row of features for each row of X: float32 if X is, and otherwise float64."""
         self._require_fit()
         single = getattr(X, "dtype", None) == np.float32
         X = self._features(X)
-        return self._map.design(X, self._team()).matrix(np.float32 if single or X.dtype == np.float32 else np.float64)
+        try:
+            team = self._device_team()
+        except (ImportError, ValueError):  # The device that it was fitted with is not on this machine.
+            team = self._team()
+        return self._map.design(X, team).matrix(np.float32 if single or X.dtype == np.float32 else np.float64)
 
     def kernel_error(self, X: Any, max_rows: int = 1000) -> float:
         """The mean squared error of the features' inner products, over the pairs of up to `max_rows` rows of X."""

@@ -4,6 +4,7 @@ Clean NumPy and CSR arrays skip scikit-learn's validation, which takes longer th
 and anything wrong, goes through it and gets its messages.
 """
 
+import os
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from gramian.compute.chunks import ChunkedMatrix
+from gramian.compute.cluster import is_dask
 from gramian.kernels.stored import count_rows
 
 _FLOATS = (np.float64, np.float32)
@@ -28,6 +31,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, any_order: bool = Fal
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return X
+    refuse_chunks(estimator, X)
     options = {"dtype": _FLOATS, "order": None if any_order else "C", "ensure_all_finite": finite}
     X = validate_data(estimator, X, accept_sparse="csr", reset=reset, **options)
     if not sp.issparse(X):
@@ -36,6 +40,14 @@ def check_features(estimator: Any, X: Any, *, reset: bool, any_order: bool = Fal
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()
     return X.astype(np.float64, copy=False)
+
+
+def refuse_chunks(estimator: Any, X: Any) -> None:
+    if is_dask(X) or isinstance(X, (str, os.PathLike, ChunkedMatrix)):
+        remedy = "Add approximation=gramian.Nystroem(), or load" if hasattr(estimator, "approximation") else "Load"
+        raise ValueError(
+            f"{type(estimator).__name__} needs all rows in memory. {remedy} the data first: for Dask, X.compute()."
+        )
 
 
 def check_targets(estimator: Any, y: Any, count: int) -> np.ndarray:
@@ -82,7 +94,7 @@ def check_labels(estimator: Any, y: Any, count: int) -> np.ndarray:
     return y
 
 
-def check_weights(sample_weight: Any, count: int) -> np.ndarray:
+def check_weights(sample_weight: Any, count: int, *, may_vanish: bool = False) -> np.ndarray:
     if sample_weight is None:
         return np.ones(count)
     weights = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
@@ -92,7 +104,7 @@ def check_weights(sample_weight: Any, count: int) -> np.ndarray:
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"sample_weight is negative at row {row} ({weights[row]:g}). Use 0 to leave a row out.")
-    if not weights.any():
+    if not (may_vanish or weights.any()):
         raise ValueError("Every sample weight is zero, so no row is left to fit. Give some rows a positive weight.")
     return weights
 

@@ -78,14 +78,14 @@ def by_eigenvalues(
     kept = squares > squares[-1] / _CONDITION_LIMIT[np.float64]
     null, centre = vectors[:, ~kept] * scale[:, None], columns.means[: rows.width]
 
-    def work(chunks: Iterator[slice]) -> Any:
+    def work(rows: Rows, chunks: Iterator[slice]) -> Any:
         return sum(
             np.square((rows.X[chunk] @ null - centre @ null) * rows.roots(chunk)[:, None]).sum(axis=0)
             for chunk in chunks
         )
 
     values = np.sqrt(np.where(kept, squares, 0))
-    values[~kept] = np.sqrt(np.sum(rows.reduce(work), axis=0))
+    values[~kept] = np.sqrt(rows.reduce(work))
     condition = squares[-1] / squares[kept][0]
     factor = _truncated(values[::-1], vectors[:, ::-1], scale, noise, EPSILON * math.sqrt(min(condition, 1e6)))
     confirmed = factor.values is not None and len(factor.values) <= np.count_nonzero(kept)
@@ -130,16 +130,16 @@ def triangle_of(rows: Rows, units: Units, earlier: np.ndarray | None = None) -> 
     """The R of a QR factorisation of the rows' table with its ones first, continuing from an `earlier` one."""
     side = len(units.shift) + 1
 
-    def work(chunks: Iterator[slice]) -> np.ndarray:
+    def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
         R = np.zeros((side, side), order="F")
         for chunk in chunks:
             R = _stacked(R, np.roll(rows.table(chunk, units), 1, axis=1))
         return R
 
-    total = np.zeros((side, side), order="F") if earlier is None else np.array(earlier, order="F")
-    for R in rows.reduce(work, _QR_ROWS, 8 * side * side):
-        total = _stacked(total, R)
-    return total
+    found = rows.reduce(
+        work, _QR_ROWS, 8 * side * side, lambda first, second: _stacked(np.array(first, order="F"), second)
+    )
+    return found if earlier is None else _stacked(np.array(earlier, order="F"), found)
 
 
 def centred_triangle(triangle: np.ndarray, intercept: bool) -> np.ndarray:

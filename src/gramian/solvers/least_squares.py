@@ -46,17 +46,17 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, intercept: bool) -> "Columns":
         units = rows.units(intercept)
-        side, table = len(units.shift) + 1, rows.sparse_table if rows.sparse else rows.table
+        side = len(units.shift) + 1
 
-        def work(chunks: Iterator[slice]) -> np.ndarray:
+        def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
             totals = np.zeros((2, side))
             for chunk in chunks:
-                Z = table(chunk, units)
+                Z = rows.sparse_table(chunk, units) if rows.sparse else rows.table(chunk, units)
                 totals += [Z.T @ rows.roots(chunk), (Z * Z).sum(axis=0)]
             return totals
 
         with np.errstate(invalid="ignore", over="ignore"):
-            sums, squares = np.sum(rows.reduce(work, SPARSE_CHUNK if rows.sparse else 1, 16 * side), axis=0)
+            sums, squares = rows.reduce(work, SPARSE_CHUNK if rows.sparse else 1, 16 * side)
         return cls.from_sums(sums[-1], sums[:-1], squares[:-1], units, intercept, rows.resolution)
 
     def intercept_for(self, target: int, theta: np.ndarray) -> float:

@@ -21,7 +21,7 @@ def solve_nonnegative(
     """Each round solves for the exact gradient that the one before has left, in units where columns have norm 1."""
     columns, units, width = Columns.of(rows, intercept), rows.units(intercept), rows.width
     own = [*range(width), *[-1] * intercept]  # Of the table, whose last column is the intercept's.
-    by_moments = width < rows.count and not (rows.sparse and width > _SPARSE_GRAM_WIDTH)
+    by_moments = not rows.whole or (width < rows.count and not (rows.sparse and width > _SPARSE_GRAM_WIDTH))
     if by_moments:
         matrix = rows.moments(units)[np.ix_(own, own)]
     else:

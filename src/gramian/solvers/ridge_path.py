@@ -1,6 +1,7 @@
 """Linear ridge regression for every α from one factorisation, with its exact leave-one-out errors."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,9 @@ class TallPath:
         rows, columns, (targets, alphas, width) = self._rows, self.columns, self.thetas.shape
         errors = np.zeros((rows.count, targets, alphas)) if keep_errors else None
         thetas, single = self.thetas.reshape(-1, width), self._T.astype(np.float32) if self._single_is_sound() else None
+        T, leverages_of = self._T, partial(_leverages, self._filters, columns.intercept / columns.weight)
 
-        def work(chunks: Iterator[slice]) -> np.ndarray:
+        def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
             squares = np.zeros((targets, alphas))
             for chunk in chunks:
                 X, weights = (
@@ -68,9 +70,9 @@ class TallPath:
                     X[weights == 0] = 0
                 left = (thetas @ X.T).reshape(targets, alphas, -1)
                 left -= (rows.Y[chunk] - columns.means[width:]).T[:, None, :]
-                leverages = None if single is None else self._leverages(single, X.astype(np.float32), weights)
+                leverages = None if single is None else leverages_of(single, X.astype(np.float32), weights)
                 if leverages is None or leverages.max() > _SINGLE_LEVERAGE:
-                    leverages = self._leverages(self._T, X, weights)
+                    leverages = leverages_of(T, X, weights)
                 leverages -= 1
                 left /= leverages
                 squares += np.vecdot(left, left if weights is None else left * weights)
@@ -78,7 +80,7 @@ class TallPath:
                     errors[chunk] = left.transpose(2, 0, 1)
             return squares
 
-        return LeaveOneOut(np.sum(rows.reduce(work, _CHUNK_ROWS), axis=0), errors)
+        return LeaveOneOut(rows.reduce(work, _CHUNK_ROWS), errors)
 
     def _single_is_sound(self) -> bool:
         """Then a leverage under 0.1 moves its error by under about 1e-6 of itself, and far less on average."""
@@ -86,11 +88,14 @@ class TallPath:
         in_range = ((norms == 0) | ((norms > 1e-15) & (norms < 1e15))).all() and np.abs(self._T).max() < 1e15
         return self._rows.width >= _SINGLE_FROM_WIDTH and self._condition < _SINGLE_CONDITION and bool(in_range)
 
-    def _leverages(self, T: np.ndarray, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        Z = T.T @ X.T
-        leverages = self._filters @ np.square(Z, out=Z)
-        leverages += self.columns.intercept / self.columns.weight
-        return leverages if weights is None else leverages * weights
+
+def _leverages(
+    filters: np.ndarray, of_intercept: float, T: np.ndarray, X: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    Z = T.T @ X.T
+    leverages = filters @ np.square(Z, out=Z)
+    leverages += of_intercept
+    return leverages if weights is None else leverages * weights
 
 
 class WidePath:

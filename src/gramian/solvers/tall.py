@@ -29,7 +29,7 @@ class NormalEquations:
 
     def __init__(self, rows: Rows, intercept: bool, precision: type = np.float64) -> None:
         self.rows, self.precision, self._units = rows, precision, rows.units(intercept)
-        width, self._many_targets = rows.width, rows.Y.shape[1] > _FEW_TARGETS
+        width, self._many_targets = rows.width, rows.targets > _FEW_TARGETS
         self._moments = None if self._many_targets else rows.moments(self._units, precision)
         if self._moments is None:
             tall, squares = rows.feature_moments(self._units)
@@ -140,6 +140,7 @@ def solve_tall(
 def _suits_single(rows: Rows, intercept: bool, alphas: np.ndarray) -> bool:
     if (
         rows.sparse
+        or not rows.whole
         or len(alphas) > _FEW_TARGETS
         or rows.width < _SINGLE_FROM_WIDTH * len(alphas)
         or rows.count < _SINGLE_FROM_SHAPE * rows.width

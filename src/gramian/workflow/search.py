@@ -16,14 +16,19 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
 
-from gramian.compute.threads import Team, thread_count
+from gramian.compute.cluster import current_client
+from gramian.models.base import team_on
 from gramian.models.held_out import HeldOut
 from gramian.models.reporting import progress_bar
+from gramian.models.validation import refuse_chunks
 from gramian.workflow.lattice import axes_for, climb
+from gramian.workflow.spreading import ClusterHeldOut
 
 
 class KernelSearchCV(GridSearchCV):
     """`GridSearchCV`, with kernel values shared between folds and fits, and each fit started from its neighbour's.
+
+    If a Dask `Client` is open, the fits run on its workers.
 
     Parameters
     ----------
@@ -63,6 +68,7 @@ class KernelSearchCV(GridSearchCV):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Score every candidate, and fit the best on all rows. Weights count in the fits and in the scores."""
+        refuse_chunks(self, X)
         scorers, cv = self._scorers(), check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits, several = list(cv.split(X, y, groups)), isinstance(self.scoring, (list, tuple, set, dict))
         if not splits:
@@ -70,10 +76,12 @@ class KernelSearchCV(GridSearchCV):
         if several and self.refit and not callable(self.refit) and self.refit not in scorers:
             raise ValueError(f"With several scores, refit must be one of {list(scorers)}, a function or False.")
         metric = self.refit if several and self.refit in scorers else next(iter(scorers))
-        team = Team(thread_count(getattr(self.estimator, "n_jobs", None) if self.n_jobs is None else self.n_jobs))
-        held_out = HeldOut(
-            self.estimator, X, y, sample_weight, splits, _together(scorers), self.return_train_score, team
-        )
+        problem = (self.estimator, X, y, sample_weight, splits, _together(scorers), self.return_train_score)
+        jobs = getattr(self.estimator, "n_jobs", None) if self.n_jobs is None else self.n_jobs
+        if client := current_client():
+            held_out: Any = ClusterHeldOut(client, *problem)
+        else:
+            held_out = HeldOut(*problem, team_on(getattr(self.estimator, "device", "cpu"), jobs))
         candidates, results = self._explore(X, y, held_out, len(splits), metric)
         table = _tabulate(candidates, results, self._failure_score(results))
         found = {"cv_results_": table, "n_splits_": len(splits), "multimetric_": several}

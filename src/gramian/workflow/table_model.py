@@ -1,6 +1,6 @@
 """`TableModel`."""
 
-import os
+import copy
 import time
 import warnings
 from collections.abc import Iterator
@@ -13,14 +13,19 @@ from sklearn.base import clone
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
+from gramian.compute.chunks import ChunkedMatrix, Chunks, Part
 from gramian.io.cells import Spelling, key_of
 from gramian.io.table import Table, as_column, listed
+from gramian.io.table_chunks import on_workers, streamed
 from gramian.io.table_files import LABEL, read_table, table_chunks
 from gramian.models.base import Estimator
+from gramian.models.chunked import is_path
+from gramian.models.lazily import row_by_row
 from gramian.models.parameters import RULES, Rule, one_of, optional
 from gramian.models.reporting import traced
 from gramian.solvers.certificate import Certificate
 from gramian.workflow.encoders import encode, learn, some_rows
+from gramian.workflow.large_tables import connected, is_large, sample_of
 from gramian.workflow.recipe import APPROXIMATIONS, MODELS, estimator_for, every, ranks_for, tuned
 from gramian.workflow.schema import infer, spelling_of
 from gramian.workflow.scores import Scores
@@ -38,7 +43,8 @@ class TableModel(Estimator):
 
     Parameters
     ----------
-    model : {"svm", "nu-svm", "kernel-ridge", "ridge", "least-squares", "one-class"}
+    model : {"auto", "svm", "nu-svm", "kernel-ridge", "ridge", "least-squares", "one-class"}
+        "auto" is "svm". For a stream it is "kernel-ridge", whose memory does not grow with the rows.
     task : {"auto", "classification", "regression"}
     parameters : dict or None
         For the estimator, such as `{"kernel": "poly", "probability": True}`. One that is set is not tuned. If any are
@@ -60,6 +66,11 @@ class TableModel(Estimator):
     dates : {"day-first", "month-first"} or None
     case : {"ignore", "keep"} or None
         Needed only where the table itself leaves these in doubt. `case` is that of class labels.
+    stream : bool or None
+        Learn the encoders and the parameters from a sample, and never load the whole file. None does so for a file
+        of over a tenth of the memory.
+    scheduler : str or None
+        The address of a Dask scheduler, whose workers stream a Parquet file or folder.
     random_state : int
     n_jobs : int or None
     verbose : bool
@@ -75,7 +86,7 @@ class TableModel(Estimator):
     """
 
     _rules = {name: RULES[name] for name in ("n_jobs", "verbose")} | {
-        "model": one_of(*MODELS),
+        "model": one_of("auto", *MODELS),
         "task": one_of("auto", "classification", "regression"),
         "approximation": one_of("auto", "none", *APPROXIMATIONS),
         "test_size": Rule(lambda v: isinstance(v, (int, float)) and 0 <= v <= 0.9, "a share from 0 to 0.9"),
@@ -88,7 +99,7 @@ class TableModel(Estimator):
 
     def __init__(
         self,
-        model: str = "svm",
+        model: str = "auto",
         *,
         task: str = "auto",
         parameters: dict[str, Any] | None = None,
@@ -104,6 +115,8 @@ class TableModel(Estimator):
         decimal: str | None = None,
         dates: str | None = None,
         case: str | None = None,
+        stream: bool | None = None,
+        scheduler: str | None = None,
         random_state: int = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -112,8 +125,11 @@ class TableModel(Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """X is a file's path, a data frame, a dict of columns or an array. y is a column's name, or its values."""
-        with self._fitting():
-            start, (table, name) = time.perf_counter(), self._labelled(X, y)
+        with self._fitting(), connected(self.scheduler):
+            start, tables = time.perf_counter(), self._stream(X, y)
+            by_stream = tables and not (self.parameters or {}).get("probability")
+            self._model = self.model if self.model != "auto" else "kernel-ridge" if by_stream else "svm"
+            table, name = self._labelled(sample_of(tables, y, self.random_state) if tables else X, y)
             spelling = spelling_of(table, self._spelling, Spelling())
             chosen = [
                 [table.require(str(each), role) for each in np.atleast_1d(names)]
@@ -128,26 +144,31 @@ class TableModel(Estimator):
                 cells, y = some_rows(cells, rows), y[rows]
             if len(y) < 2:
                 raise ValueError("Fitting needs at least 2 rows with a target.")
-            estimator, trial = self._try_out(cells, y)
+            estimator, trial = self._try_out(cells, y, tables is not None)
+            features, targets = self._prepare(cells, y)
+            features = self._streamed(tables, features.shape[1]) if tables else features
             with traced() as trace:
-                self.estimator_ = estimator.fit(*self._prepare(cells, y))
+                self.estimator_ = estimator.fit(features, None if tables else targets)
             self.certificate_: Certificate = self.estimator_.certificate_
             self.n_features_in_ = len(table.columns) - (name is not None)
             self.summary_: dict[str, Any] = {
                 "task": self.task_,
                 "reason": reason,
                 "target": name,
-                "rows": len(y),
+                "rows": features.shape[0],
             } | trial
+            self.summary_["sampled"] = len(y) if tables else None
             self.summary_ |= {"columns": self._schema.kinds, "trace": trace, "seconds": time.perf_counter() - start}
         return self
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """A label or a number for each row, in order. Columns are matched by name. An outlier is −1."""
         found = np.concatenate([self.estimator_.predict(features) for _, features, _, _ in self.encoded(X)])
         return self.decode(found)
 
     @available_if(lambda self: (self.parameters or {}).get("probability"))
+    @row_by_row
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
         return np.vstack([self.estimator_.predict_proba(features) for _, features, _, _ in self.encoded(X)])
@@ -166,7 +187,7 @@ class TableModel(Estimator):
         """For each chunk of X: itself, its features, its target as numbers if it has one, and any unknown labels."""
         self._require_fit()
         known, spelling = list(self._schema.kinds) if self._schema.has_header else [], None
-        whole = y is not None or not _is_path(X)
+        whole = y is not None or not is_path(X)
         for table in [self._table(X, known)] if whole else table_chunks(Path(X), self.header, known, self.sheet):
             spelling = spelling or spelling_of(table, self._spelling, self._schema.spelling)
             yield self._encode(table, y, spelling)
@@ -198,14 +219,38 @@ class TableModel(Estimator):
         return Spelling(_DECIMALS.get(self.decimal), _DATES.get(self.dates))
 
     def _table(self, X: Any, known: list[str]) -> Table:
-        return read_table(Path(X), self.header, known, self.sheet) if _is_path(X) else Table.of(X)
+        return read_table(Path(X), self.header, known, self.sheet) if is_path(X) else Table.of(X)
+
+    def _stream(self, X: Any, y: Any) -> Chunks | None:
+        """The file's chunks, if it is not to be loaded."""
+        if not (self.scheduler or self.stream or (self.stream is None and is_path(X) and is_large(Path(X)))):
+            return None
+        if not is_path(X) or not isinstance(y, str | None):
+            raise ValueError("To stream a table, give its file's path as X, and its target's name as y.")
+        return (
+            on_workers(Path(X))
+            if self.scheduler
+            else streamed(Path(X), self._team(), self.header, [y] if y else [], self.sheet)
+        )
+
+    def _streamed(self, tables: Chunks, width: int) -> ChunkedMatrix:
+        fitted = copy.copy(self)
+
+        def convert(table: Table) -> Part | None:
+            _, features, wanted, unknown = fitted._encode(table, None, fitted._schema.spelling)
+            if unknown or wanted is None:
+                raise ValueError(f"The table has labels that the model lacks: {listed(unknown)}.")
+            rows = np.flatnonzero(np.isfinite(wanted))
+            return Part(features[rows], fitted._scaled(wanted[rows]), None) if len(rows) else None
+
+        return ChunkedMatrix(tables.mapped(convert), width)
 
     def _labelled(self, X: Any, y: Any) -> tuple[Table, str | None]:
         """The table with its target in it, and the target's name."""
         table = self._table(X, [y] if isinstance(y, str) else [])
         if y is None and list(table.columns)[:1] == [LABEL] and table.named("features") and len(table.columns) == 2:
             y = LABEL
-        if y is None and self.model != "one-class":
+        if y is None and self._model != "one-class":
             raise ValueError(
                 f"Name the column to predict, with --target or as y. The columns are {listed(list(table.columns))}."
             )
@@ -217,20 +262,20 @@ class TableModel(Estimator):
     def _learn_target(self, table: Table, name: str | None, spelling: Spelling) -> tuple[np.ndarray, str]:
         self._target: Classes | Quantity | None = None
         self.task_, reason = "outliers", "the model is one-class"
-        if name is None or self.model == "one-class":
+        if name is None or self._model == "one-class":
             return np.zeros(table.count), reason
-        column, tasks = table.columns[name], list(MODELS[self.model])
+        column, tasks = table.columns[name], list(MODELS[self._model])
         self.task_, reason = self.task if self.task != "auto" else tasks[0], "that was asked for"
         if self.task == "auto" and len(tasks) > 1:
             self.task_, reason = infer_task(column, name, spelling)
         self._target = Classes.learn(column, name, self.case) if self.task_ == "classification" else Quantity()
         return self._target.encode(column, name, spelling)[0], reason
 
-    def _try_out(self, cells: dict[str, Any], y: np.ndarray) -> tuple[Any, dict[str, Any]]:
+    def _try_out(self, cells: dict[str, Any], y: np.ndarray, streamed: bool) -> tuple[Any, dict[str, Any]]:
         """Tune on most rows, and score on the rest. Returns the tuned estimator, and what was found."""
         parameters, classes = self._parameters(), self.task_ == "classification"
-        options = (self.approximation, self.n_components, len(y), self.random_state)
-        estimator = estimator_for(self.model, self.task_, {"n_jobs": self.n_jobs} | parameters, *options)
+        options = (self.approximation, self.n_components, 2**62 if streamed else len(y), self.random_state)
+        estimator = estimator_for(self._model, self.task_, {"n_jobs": self.n_jobs} | parameters, *options)
         found: dict[str, Any] = {"parameters": {}, "search": None, "held_out": None}
         if len(y) < _FEWEST_ROWS or not self._target:
             return estimator, found
@@ -243,7 +288,7 @@ class TableModel(Estimator):
         settings = {"scoring": self.scoring, "verbose": self.verbose}
         ranks = np.unique(ranks[~held], return_inverse=True)[1]
         if (self.tune or listing) and (
-            search := tuned(estimator, self.model, parameters, X, scaled, ranks, **settings)
+            search := tuned(estimator, self._model, parameters, X, scaled, ranks, **settings)
         ):
             estimator.set_params(**search.best_params_)
             results = search.cv_results_
@@ -288,6 +333,10 @@ class TableModel(Estimator):
         return features, np.zeros(table.count) if wanted is None else wanted, unknown
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
+        self._require_fit()
+        if self.summary_["sampled"] and is_path(X) and y is None:
+            tables = streamed(Path(X), self._team(), self.header, list(self._schema.kinds), self.sheet)
+            return self.estimator_._verify(self._streamed(tables, self.estimator_.n_features_in_), None, None)
         features, wanted, unknown = self._whole(X, y)
         rows = np.flatnonzero(np.isfinite(wanted))
         if unknown or len(rows) != self.summary_["rows"]:
@@ -306,10 +355,6 @@ class TableModel(Estimator):
         elif task == "regression":
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
-
-
-def _is_path(X: Any) -> bool:
-    return isinstance(X, (str, os.PathLike))
 
 
 def _column(y: Any, table: Table) -> Any:

@@ -1,0 +1,1 @@
+"""The Gram and Design operators on a PyTorch device. The solvers stay on the processor."""
