@@ -17,7 +17,8 @@ def test_a_pages_code_runs_and_its_links_exist(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
     for file, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (target := page.parent / file).exists()
+        target = page.parent / file
+        assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

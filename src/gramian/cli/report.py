@@ -35,7 +35,7 @@ def page_for(model: TableModel, name: str, scored: dict[str, Any] | None, where:
 
 def _scores(model: TableModel, scored: dict[str, Any], where: str) -> list[str]:
     lines = "".join(
-        _row(SCORE_NAMES[key], figure(value), figure(scored["baseline"][key]))
+        _row(SCORE_NAMES[key], figure(value, key), figure(scored["baseline"][key], key))
         for key, value in scored["scores"].items()
     )
     guess = "the commonest class" if "confusion" in scored else "the mean"

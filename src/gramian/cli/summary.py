@@ -51,12 +51,12 @@ def score_rows(scored: dict[str, Any] | None, title: str) -> dict[str, str]:
         return {}
     guess = "the commonest class" if "confusion" in scored else "the mean"
     return {title: f"{scored['rows']:,} rows"} | {
-        SCORE_NAMES[name]: f"{figure(value)}  (always guessing {guess}: {figure(scored['baseline'][name])})"
+        SCORE_NAMES[name]: f"{figure(value, name)}  (always guessing {guess}: {figure(scored['baseline'][name], name)})"
         for name, value in scored["scores"].items()
     }
 
 
-def figure(value: float) -> str:
-    return (
-        f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4f}" if 0.01 <= abs(value) <= 1 else f"{value:.4g}"
-    )
+def figure(value: float, name: str) -> str:
+    if name in ("rmse", "mae"):
+        return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:.4g}"
+    return f"{value:z.4f}"
