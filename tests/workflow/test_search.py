@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -109,3 +110,12 @@ def test_without_a_grid_units_do_not_matter(model):
 def test_progress_is_shown_on_request(capsys):
     KernelSearchCV(SVC(), GRID, verbose=True).fit(*samples.classes(50))
     assert "6 settings" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_many_rows_and_a_path_that_leaves_its_bounds(classes):
+    X, y = make_blobs(2400, 120, centers=classes, cluster_std=22.0, random_state=0)
+    grid = {"C": [0.1, 1, 30, 1000], "gamma": [1e-5]}
+    ours, theirs = (search(SVC(), grid).fit(X, y).cv_results_ for search in (KernelSearchCV, GridSearchCV))
+    assert 0.5 < theirs["mean_test_score"].max() < 1
+    np.testing.assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], atol=0.002)

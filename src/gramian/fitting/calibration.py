@@ -30,10 +30,8 @@ def calibrate(
     """
     weights, folds = training.merged(data.weights), _folds(training, kernel, data)
     outputs = routes_for(np.zeros(data.classes, np.intp)).outputs[training.y].T
-    decisions, control = (
-        np.empty(outputs.shape),
-        replace(control, on_progress=None, trace=None, budget=control.budget / 2),
-    )
+    decisions = np.empty(outputs.shape)
+    control = replace(control, on_progress=None, trace=None, budget=control.budget / 2, scoring=True)
     training.share_values(_LOOSENING * tol, control.budget)
 
     def hold_out(fold: int) -> None:

@@ -56,14 +56,14 @@ def svm_paths(
     def follow(number: int) -> None:
         weights, scored, solved = training.merged(folds[number].weights), folds[number].scored, None
         for place, formulation in enumerate(path):
-            start, control = time.perf_counter(), replace(limits(), budget=budget / 2)
+            start, control = time.perf_counter(), replace(limits(), budget=budget / 2, scoring=True)
             try:
                 solved = training.solve(formulation, weights, tol, control, solved)
             except ValueError as error:
                 receive(place, number, error)
                 continue
             values, seconds = training.decide(solved, training.copies.sets[scored]), time.perf_counter() - start
-            receive(place, number, Outputs(values, Certificate.summarising([*solved.parts.values()], seconds), seconds))
+            receive(place, number, Outputs(values, training.certificate(solved, seconds), seconds))
 
     team.map(follow, range(len(folds)), at_once=team.size if len(data.y) < 20_000 else 2)
 

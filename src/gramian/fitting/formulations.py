@@ -31,6 +31,10 @@ class Formulation(ABC):
         """The largest size of each row's variables."""
         return weights
 
+    def loosens(self, other: "Formulation") -> bool:
+        """Whether it is the other with wider bounds, so that an answer which touches none solves both."""
+        return False
+
     def feasible_for(self, class_weights: np.ndarray) -> "Formulation":
         """The nearest formulation that has a solution for classes of these total weights."""
         return self
@@ -51,6 +55,9 @@ class _Penalised(Formulation):
 @dataclass(frozen=True)
 class CClassification(_Penalised):
     """min |w|²/2 + C Σ ξ, with β = yα."""
+
+    def loosens(self, other: Formulation) -> bool:
+        return isinstance(other, CClassification) and other.C <= self.C
 
     def translate(self, sample: Sample, magnitude: float) -> Iterator[Problems]:
         for pairs in pair_waves(sample):

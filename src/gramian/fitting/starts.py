@@ -14,7 +14,10 @@ def feasible_start(problems: Problems, guess: np.ndarray | None) -> np.ndarray:
     beta = np.zeros(len(table)) if guess is None else np.clip(guess, table[:, LOWER], table[:, UPPER])
     if guess is None and not problems.totals.any():
         return beta
-    for (start, stop), totals in zip(problems.duals.spans, problems.totals, strict=True):
+    starts = problems.duals.spans[:, 0]
+    sums = np.column_stack([np.add.reduceat(beta * (table[:, GROUP] == group), starts) for group in (0, 1)])
+    off = np.abs(sums - problems.totals).max(axis=1) > 1e-13 * np.add.reduceat(np.abs(beta), starts) / 2
+    for (start, stop), totals in zip(problems.duals.spans[off], problems.totals[off], strict=True):
         order = start + np.argsort(scattered(stop - start))
         for group in range(problems.duals.dual.groups):
             members = order[table[order, GROUP] == group]

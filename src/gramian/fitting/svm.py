@@ -14,7 +14,6 @@ from gramian.fitting.witness import planes_and_witnesses
 from gramian.kernels.functions import Kernel
 from gramian.kernels.grams import AnyKernel
 from gramian.kernels.stored import take_rows
-from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
 
 
@@ -33,7 +32,7 @@ def fit_svm(
     (_, rows, design, origin), kept, approximated = training.operators, training.kept, isinstance(kernel, FeatureMap)
     usable = previous is not None and len(previous.class_counts) == data.classes and not approximated
     weights, warm = training.merged(data.weights), _as_solved(previous, training, data) if previous and usable else None
-    _, lines, intercepts, scales, parts = solved = training.solve(formulation, weights, tol, control, warm)
+    _, lines, intercepts, scales, outcomes, _ = solved = training.solve(formulation, weights, tol, control, warm)
     sigmoids = None
     if calibration_weights is not None:
         from gramian.fitting.calibration import calibrate  # Only now: SciPy's special functions take time to load.
@@ -62,12 +61,10 @@ def fit_svm(
         coefficients=coefficients,
         intercepts=intercepts,
         scales=scales,
-        fitted_outputs=np.array(list(parts)),
+        fitted_outputs=np.array(list(outcomes)),
         overlap=overlap,
         hyperplanes=planes,
-        certificate=Certificate.summarising(
-            list(parts.values()), time.perf_counter() - start, str(kernel) if approximated else None
-        ),
+        certificate=training.certificate(solved, time.perf_counter() - start, str(kernel) if approximated else None),
         sigmoids=sigmoids,
     )
 

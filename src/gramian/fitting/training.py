@@ -22,6 +22,9 @@ from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
 from gramian.solvers.dual import LOWER, UPPER, onto_bounds
 from gramian.solvers.duals import SMALL, solve_duals
+from gramian.solvers.outcome import Outcome
+
+_MOSTLY = 0.5  # Of the sum of |β|. Paths of C took the same time with 0.8, and a tenth longer with 0.
 
 
 class Data(NamedTuple):
@@ -42,16 +45,30 @@ class Solved(NamedTuple):
     """β, over the distinct rows."""
     intercepts: np.ndarray
     scales: np.ndarray
-    parts: dict[int, Certificate]
+    outcomes: dict[int, Outcome]
+    """For each decision function that needed a fit."""
+    weights: np.ndarray | None = None
 
-    def guess(self, problems: Problems, places: np.ndarray, formulation: Formulation) -> np.ndarray:
-        """A start for other problems. If C has changed, the variables that were on their bounds stay there."""
-        dual, guess = problems.duals.dual, self.lines[problems.lines, places[problems.members]]
+    def guess(
+        self, problems: Problems, weights: np.ndarray, formulation: Formulation
+    ) -> tuple[np.ndarray, dict[int, Outcome]]:
+        """A start for other problems, and the outcomes of those that it already solves.
+
+        When C changes, a problem that is mostly on its bounds stays on them, and one that touches none is unmoved.
+        """
+        (dual, spans, *_), places = problems.duals, np.flatnonzero(weights)
+        guess = self.lines[problems.lines, places[problems.members]]
         old, new = (float(each.bounds(np.ones(1))[0]) for each in (self.formulation, formulation))
-        sizes = np.maximum(dual.table[:, UPPER], -dual.table[:, LOWER])
-        if max(old, new) < np.inf and (np.abs(guess) * (new / old) >= sizes * (1 - 1e-9)).any():
-            guess *= new / old
-        return onto_bounds(dual, guess)
+        ratio, sizes = new / old if max(old, new) < np.inf else 1.0, np.abs(guess)
+        bounded = sizes * ratio >= np.maximum(dual.table[:, UPPER], -dual.table[:, LOWER]) * (1 - 1e-9)
+        on_bounds, in_all = (np.add.reduceat(values, spans[:, 0]) for values in (sizes * bounded, sizes))
+        scaled = on_bounds > (_MOSTLY if ratio > 1 else 0) * in_all
+        guess *= np.where(scaled, ratio, 1.0).repeat(spans[:, 1] - spans[:, 0])
+        settled = {}
+        if weights is self.weights and new < np.inf and formulation.loosens(self.formulation):
+            known = {int(k): self.outcomes[problems.outputs[k]] for k in np.flatnonzero(on_bounds == 0)}
+            settled = {k: outcome._replace(steps=0) for k, outcome in known.items() if outcome.optimal}
+        return onto_bounds(dual, guess), settled
 
 
 class Training:
@@ -81,7 +98,12 @@ class Training:
     def share_values(self, tol: float, budget: float) -> None:
         """For fits that will only score rows."""
         if len(self._rows) > SMALL:
-            self._gram = held(self._gram, self._rows, tol, budget)
+            by_class = self._rows[np.argsort(self.y, kind="stable")] if self.classes > 2 else self._rows
+            self._gram = held(self._gram, by_class, tol, budget)
+
+    def certificate(self, solved: Solved, seconds: float, approximation: str | None = None) -> Certificate:
+        parts = [outcome.certificate(self._gram.definite) for outcome in solved.outcomes.values()]
+        return Certificate.summarising(parts, seconds, approximation)
 
     def solve(
         self, formulation: Formulation, weights: np.ndarray, tol: float, control: Control, warm: Solved | None = None
@@ -92,16 +114,16 @@ class Training:
         if self.classes > 2 and len(places) > SMALL and not isinstance(gram, HeldGram):
             gram = ClassGram(gram, sample.rows, sample.y, control.budget / 4)
         lines, intercepts = np.zeros((max(self.classes - 1, formulation.lines), len(weights))), _walkovers(sample)
-        solved = Solved(formulation, lines, intercepts, np.ones(len(intercepts)), {})
+        solved = Solved(formulation, lines, intercepts, np.ones(len(intercepts)), {}, weights)
         for problems in formulation.translate(sample, gram.magnitude):
             duals = problems.duals._replace(tolerances=tol * problems.duals.tolerances)
-            beta = feasible_start(problems, warm.guess(problems, places, formulation) if warm else None)
-            own = replace(control, part=control.part + len(solved.parts))
-            outcomes = solve_duals(gram, duals, beta, own, self.operators.design)
+            guess, settled = warm.guess(problems, weights, formulation) if warm else (None, {})
+            beta, own = feasible_start(problems, guess), replace(control, part=control.part + len(solved.outcomes))
+            outcomes = solve_duals(gram, duals, beta, own, self.operators.design, settled)
             lines[problems.lines, places[problems.members]] = beta
             for output, outcome in zip(problems.outputs.tolist(), outcomes, strict=True):
                 intercepts[output], solved.scales[output] = formulation.intercept_and_scale(outcome)
-                solved.parts[output] = outcome.certificate(gram.definite)
+                solved.outcomes[output] = outcome
         return solved
 
     def decide(self, solved: Solved, places: np.ndarray) -> np.ndarray:
@@ -115,9 +137,8 @@ class Training:
         )
         sums = np.zeros((routes.total, len(places)))
         if len(support):
-            sums = self._gram.routed_product(
-                lines[:, support], routes, self._rows[support], self._rows[places], np.float64
-            )
+            sources, targets = self._rows[support], self._rows[places]
+            sums = self._gram.routed_product(lines[:, support], routes, sources, targets, np.float64)
         return (sums + solved.intercepts[:, None]) / solved.scales[:, None]
 
 

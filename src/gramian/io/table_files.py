@@ -111,7 +111,9 @@ def _text(path: Path, header: bool | None, known: Collection[str]) -> Iterator[T
     if any("\0" in line for line in head):
         raise ValueError(f"{path} is not text. If it is Parquet, xlsx or compressed, give it its usual ending.")
     if looks_like_libsvm(head):
-        yield from (Table({LABEL: pa.array(y[:, 0]).cast(pa.string()), MATRIX: X}, len(y)) for y, X in libsvm_chunks(path))
+        yield from (
+            Table({LABEL: pa.array(y[:, 0]).cast(pa.string()), MATRIX: X}, len(y)) for y, X in libsvm_chunks(path)
+        )
         return
     delimiter = delimiter_of(head)
     with opened_text(path) as stream:

@@ -80,6 +80,12 @@ class Gram(ABC):
         self.fill(rows, rows, out)
         return out[: len(rows)]
 
+    def covering(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A float64 block that has the values between these distinct rows, and the place in it of each row number."""
+        places = np.empty(self.size, np.intp)
+        places[rows] = np.arange(len(rows))
+        return self.block(rows, np.float64), places
+
 
 def slices(count: int, cycles_each: float, multiple: int = 1, most: int = 2**62) -> Iterator[slice]:
     """Cut a loop into parts that are short enough to leave to compiled code."""

@@ -1,5 +1,7 @@
 """Shares kernel values between the many fits of a search or a calibration."""
 
+import threading
+
 import numpy as np
 
 from gramian.compute.memory import aligned, padded
@@ -13,15 +15,18 @@ _HARMLESS = 0.02  # Of the tolerance: rounding below this lets float32 values st
 def held(gram: Gram, rows: np.ndarray, tolerance: float, budget: float) -> Gram:
     """The same operator, with the values between these rows in memory if they are costly and fit the budget."""
     worthwhile = gram.cycles >= CACHE_FROM_CYCLES and not gram.factored and 4 * padded(len(rows)) ** 2 <= budget
-    return HeldGram(gram, rows, tolerance) if worthwhile and gram.sensitivities is not None else gram
+    return HeldGram(gram, rows, tolerance, budget) if worthwhile and gram.sensitivities is not None else gram
 
 
 class HeldGram(Gram):
-    """Holds float32 values. It is for fits that only score rows: no model's certificate rests on it."""
+    """Holds float32 values, and float64 ones if small problems ask.
+
+    It is for fits that only score rows: no model's certificate rests on it.
+    """
 
     cycles = 1.0
 
-    def __init__(self, gram: Gram, rows: np.ndarray, tolerance: float) -> None:
+    def __init__(self, gram: Gram, rows: np.ndarray, tolerance: float, budget: float) -> None:
         assert gram.sensitivities is not None
         self._gram, self.team, self.size, self.sensitivities = gram, gram.team, gram.size, gram.sensitivities
         self.definite, self.magnitude, side = gram.definite, gram.magnitude, padded(len(rows))
@@ -29,6 +34,19 @@ class HeldGram(Gram):
         gram.fill(rows, rows, self._matrix)
         self._places[rows], self.overhead = np.arange(len(rows)), gram.overhead + self._matrix.nbytes
         self._largest_norm = _HARMLESS * tolerance * 2**24 / float(np.square(gram.sensitivities[0][rows]).mean())
+        self._rows, self._room_for_exact = rows, 3 * self._matrix.nbytes <= budget
+        self._exact: np.ndarray | None = None
+        self._filling = threading.Lock()
+
+    def covering(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self._room_for_exact or (self._exact is None and len(rows) < len(self._rows) / 4):
+            return super().covering(rows)
+        with self._filling:
+            if self._exact is None:
+                exact = aligned(self._matrix.size, np.float64).reshape(self._matrix.shape)
+                self._gram.fill(self._rows, self._rows, exact)
+                self._exact, self.overhead = exact, self.overhead + exact.nbytes
+        return self._exact, self._places
 
     def magnitudes(self, sources: np.ndarray) -> np.ndarray | float:
         return self._gram.magnitudes(sources)

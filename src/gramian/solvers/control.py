@@ -22,6 +22,8 @@ class Control:
     """The number of the first problem in hand."""
     trace: list[tuple[int, float, float]] | None = None
     """Receives a problem's number, the time and the violation, round by round."""
+    scoring: bool = False
+    """Whether the fit only scores held-out rows. It is then polished and rechecked less."""
 
     def limit_reached(self, steps: int) -> Status | None:
         if steps >= self.max_steps:

@@ -34,7 +34,14 @@ _ROUND_COST = 200  # What a round counts for beside its steps, towards the patie
 _IDLE_ROUNDS, _IDLE_MOVE = 8, 1e-14  # So many rounds in a row of such small relative moves are a stall too.
 _SINGLE_NOISE = 0.01  # float32 is given up when its error reaches this share of the first violation.
 _UNBOUNDED_NOISE = 0.05  # Without bounds, float64 is given up when its error comes this near to a margin of 1.
+_HARMLESS = 0.01  # Of the tolerance: with rounding below this, a fit that only scores rows needs no float64 check.
 _EVERY = slice(None)
+
+
+def _marked(positions: np.ndarray, count: int) -> np.ndarray:
+    marks = np.zeros(count, np.bool_)
+    marks[positions] = True
+    return marks
 
 
 class _Part(NamedTuple):
@@ -57,7 +64,7 @@ class _Part(NamedTuple):
     def adopt(self, active: np.ndarray, beta: np.ndarray, gradient: np.ndarray) -> None:
         """Take over a narrowed part's progress."""
         moves = beta - self.beta[active]
-        moved, others = np.flatnonzero(moves), np.delete(np.arange(len(self.beta)), active)
+        moved, others = np.flatnonzero(moves), np.flatnonzero(~_marked(active, len(self.beta)))
         self.gradient[others] -= self.view.product(moves[moved], active[moved], others)
         self.beta[active], self.gradient[active] = beta, gradient
 
@@ -108,6 +115,9 @@ class Decomposition:
         recheck, previous = Recheck(self._gram, whole.dual, precision), math.inf
         while True:
             self._descend(whole, 0.0, np.empty(0, np.intp))
+            state = whole.survey()
+            if self._control.scoring and self._noise * state.size < _HARMLESS * self._tolerance * state.unit:
+                return whole.gradient, state
             state = recheck(whole.beta, whole.gradient, self._tolerance)
             if self._stop or self._within_tolerance(state) or not state.violation < previous / 2:
                 return whole.gradient, state
@@ -152,7 +162,8 @@ class Decomposition:
     def _descend_among(self, part: _Part, active: np.ndarray, goal: float, working: np.ndarray) -> np.ndarray:
         """Descend on the active variables alone, then bring the others' gradients up to date."""
         inner, steps = part.narrowed(active), self._steps
-        working = active[self._descend(inner, goal, np.searchsorted(active, working[np.isin(working, active)]))]
+        carried = working[_marked(active, len(part.beta))[working]]
+        working = active[self._descend(inner, goal, np.searchsorted(active, carried))]
         self._idle += steps == self._steps
         beta, gradient = inner.beta, inner.gradient
         del inner  # Its cache must go before this part's may grow.

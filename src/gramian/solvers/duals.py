@@ -20,7 +20,8 @@ from gramian.solvers.small import solve_small
 
 SMALL = 512
 """Problems of up to this many variables are solved in float64 throughout."""
-_POLISH, _POLISH_UP_TO = 1e-9, 50_000  # They go on to this share of their tolerance, if the variables are so few.
+_POLISH, _POLISH_UP_TO = 1e-9, 50_000  # They go on to this share of their tolerance, if the variables are so few,
+_POLISH_SCORING_UP_TO = 4000  # or, if they only score rows, so few that one row shows in a mean.
 _SMALL_CYCLES = 300  # What a small problem may cost, for each value of its block.
 _WORKING_BYTES = 2**25  # What a large problem needs beside its cache.
 
@@ -37,10 +38,18 @@ class Duals(NamedTuple):
 
 
 def solve_duals(
-    gram: Gram, duals: Duals, beta: np.ndarray, control: Control, design: Design | None = None
+    gram: Gram,
+    duals: Duals,
+    beta: np.ndarray,
+    control: Control,
+    design: Design | None = None,
+    settled: dict[int, Outcome] | None = None,
 ) -> list[Outcome]:
-    """Solve each problem from its feasible part of `beta`, in place. A `design` has features that give the kernel."""
-    return _Solver(gram, duals, beta, control, design).solve()
+    """Solve each problem from its feasible part of `beta`, in place, unless it is known to be `settled` there.
+
+    A `design` has features that give the kernel.
+    """
+    return _Solver(gram, duals, beta, control, design).solve(settled or {})
 
 
 class _Solver:
@@ -50,8 +59,9 @@ class _Solver:
         self._sizes = duals.spans[:, 1] - duals.spans[:, 0]
         self._outcomes: dict[int, Outcome] = {}
 
-    def solve(self) -> list[Outcome]:
-        small = np.flatnonzero(self._sizes <= SMALL)
+    def solve(self, settled: dict[int, Outcome]) -> list[Outcome]:
+        self._outcomes |= settled
+        small = np.array([problem for problem in np.flatnonzero(self._sizes <= SMALL) if problem not in settled], int)
         for batch in sorted(set(self._duals.batches[small].tolist())):
             self._solve_small(small[self._duals.batches[small] == batch], self._control.max_steps)
         problems, outcomes = range(len(self._sizes)), self._outcomes
@@ -70,11 +80,15 @@ class _Solver:
     def _solve_small(self, problems: np.ndarray, max_steps: int) -> None:
         """Solve small problems on one matrix, so that each kernel value is computed once for all of them."""
         gram, (dual, spans, tolerances, _) = self._gram, self._duals
-        wanted = np.zeros(gram.size, np.bool_)
-        for start, stop in spans[problems].tolist():
-            wanted[dual.rows[start:stop]] = True
-        matrix, places = gram.block(np.flatnonzero(wanted), np.float64), np.cumsum(wanted) - 1
-        aim = _POLISH if len(self._beta) <= _POLISH_UP_TO else 1.0
+        needed, seen_at = (
+            np.concatenate([dual.rows[slice(*span)] for span in spans[problems]]),
+            np.empty(gram.size, int),
+        )
+        seen_at[needed[::-1]] = (order := np.arange(len(needed)))[::-1]
+        matrix, places = gram.covering(
+            needed[seen_at[needed] == order]
+        )  # In order of use, a class's rows lie together.
+        aim = _POLISH if len(self._beta) <= (_POLISH_SCORING_UP_TO if self._control.scoring else _POLISH_UP_TO) else 1.0
         for part in slices(len(problems), _SMALL_CYCLES * int(self._sizes[problems].max()) ** 2):
             chosen, steps = problems[part], 0 if self._control.limit_reached(0) else max_steps
             goals = (tolerances[chosen], aim, steps)

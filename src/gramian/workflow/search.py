@@ -76,12 +76,14 @@ class KernelSearchCV(GridSearchCV):
         if several and self.refit and not callable(self.refit) and self.refit not in scorers:
             raise ValueError(f"With several scores, refit must be one of {list(scorers)}, a function or False.")
         metric = self.refit if several and self.refit in scorers else next(iter(scorers))
-        problem = (self.estimator, X, y, sample_weight, splits, _together(scorers), self.return_train_score)
+        only_accuracy = is_classifier(self.estimator) and self.scoring in (None, "accuracy") and sample_weight is None
+        scoring = (_together(scorers), self.return_train_score, only_accuracy)
+        problem = (self.estimator, X, y, sample_weight, splits, *scoring)
         jobs = getattr(self.estimator, "n_jobs", None) if self.n_jobs is None else self.n_jobs
         if client := current_client():
             held_out: Any = ClusterHeldOut(client, *problem)
         else:
-            held_out = HeldOut(*problem, team_on(getattr(self.estimator, "device", "cpu"), jobs))
+            held_out = HeldOut(*problem, team=team_on(getattr(self.estimator, "device", "cpu"), jobs))
         candidates, results = self._explore(X, y, held_out, len(splits), metric)
         table = _tabulate(candidates, results, self._failure_score(results))
         found = {"cv_results_": table, "n_splits_": len(splits), "multimetric_": several}

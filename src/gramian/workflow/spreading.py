@@ -9,25 +9,15 @@ from sklearn.base import clone
 from gramian.compute.cluster import shipped
 from gramian.compute.extras import require_extra
 from gramian.compute.threads import Team
-from gramian.models.held_out import HeldOut, Scorer, paths_among
+from gramian.models.held_out import HeldOut, paths_among
 
 
 class ClusterHeldOut:
     """As `HeldOut`. A task is one path, on as many folds as still leaves every thread a task. Workers get all rows."""
 
-    def __init__(
-        self,
-        client: Any,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        weights: Any,
-        splits: Sequence[Any],
-        scorer: Scorer,
-        on_train: bool,
-    ) -> None:
+    def __init__(self, client: Any, estimator: Any, X: Any, y: Any, weights: Any, splits: Any, *scoring: Any) -> None:
         self._client, self._estimator, self._folds = client, estimator, len(splits)
-        self._problem = client.persist(shipped((estimator, X, y, weights, splits, scorer, on_train)))
+        self._problem = client.persist(shipped((estimator, X, y, weights, splits, scoring)))
 
     def score(self, candidates: Sequence[dict[str, Any]], on_fit: Callable[[], None]) -> list[list[dict[str, Any]]]:
         models = [clone(self._estimator).set_params(**clone(each, safe=False)) for each in candidates]
@@ -50,6 +40,6 @@ class ClusterHeldOut:
 
 
 def _score(problem: Any, candidates: Any, folds: list[int]) -> list[list[dict[str, Any]]]:
-    estimator, X, y, weights, splits, scorer, on_train = problem.value
-    held_out = HeldOut(estimator, X, y, weights, [splits[fold] for fold in folds], scorer, on_train, Team())
+    estimator, X, y, weights, splits, scoring = problem.value
+    held_out = HeldOut(estimator, X, y, weights, [splits[fold] for fold in folds], *scoring, team=Team())
     return held_out.score(candidates.value, lambda: None)
