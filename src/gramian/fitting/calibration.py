@@ -10,13 +10,12 @@ from gramian.features.landmarks import row_keys
 from gramian.features.maps import FeatureMap
 from gramian.fitting.machine import routes_for
 from gramian.fitting.problems import class_pairs
-from gramian.fitting.training import Data, Solved, Training
+from gramian.fitting.training import DECISIONS_AT_ONCE, Data, Solved, Training
 from gramian.kernels.functions import Kernel
 from gramian.solvers.control import Control
 
 FOLDS = 5
 _LOOSENING = 10  # Of the tolerance. The sigmoid's own statistical error is far larger.
-_DECISIONS_AT_ONCE = 2**22
 _LEAST_SLOPE = 1e-3  # So that a probability always rises with its decision.
 _STEPS = 60
 
@@ -41,8 +40,8 @@ def calibrate(
         if len(held) and present == np.count_nonzero(np.bincount(training.y, weights)):
             formulation = whole.formulation.feasible_for(np.bincount(training.y, rest))
             solved = training.solve(formulation, rest, _LOOSENING * tol, control, whole)
-        for part in np.array_split(held, 1 + len(held) * len(whole.scales) // _DECISIONS_AT_ONCE):
-            decisions[:, part] = np.take_along_axis(training.decide(solved, part), outputs[:, part], 0)
+        for part in np.array_split(held, 1 + len(held) * len(whole.scales) // DECISIONS_AT_ONCE):
+            decisions[:, part] = np.take_along_axis(training.decide([solved], part)[0], outputs[:, part], 0)
 
     training.team.map(hold_out, range(FOLDS + 1), at_once=2)
     positive = class_pairs(data.classes)[outputs, 0] == training.y

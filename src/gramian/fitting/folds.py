@@ -10,7 +10,7 @@ import numpy as np
 from gramian.compute.threads import Team
 from gramian.fitting.formulations import Formulation
 from gramian.fitting.kernel_ridge import Regression
-from gramian.fitting.training import Data, Training
+from gramian.fitting.training import DECISIONS_AT_ONCE, Data, Solved, Training
 from gramian.kernels.grams import AnyKernel
 from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
@@ -54,16 +54,20 @@ def svm_paths(
         training.share_values(tol, 0.8 * budget)
 
     def follow(number: int) -> None:
-        weights, scored, solved = training.merged(folds[number].weights), folds[number].scored, None
-        for place, formulation in enumerate(path):
-            start, control = time.perf_counter(), replace(limits(), budget=budget / 2, scoring=True)
-            try:
-                solved = training.solve(formulation, weights, tol, control, solved)
-            except ValueError as error:
-                receive(place, number, error)
-                continue
-            values, seconds = training.decide(solved, training.copies.sets[scored]), time.perf_counter() - start
-            receive(place, number, Outputs(values, training.certificate(solved, seconds), seconds))
+        weights, scored = training.merged(folds[number].weights), training.copies.sets[folds[number].scored]
+        at_once, solved = 1 + DECISIONS_AT_ONCE // (data.classes * (data.classes * len(scored) + len(weights))), None
+        for first in range(0, len(path), at_once):
+            fits: dict[int, tuple[Solved, float]] = {}
+            for place in range(first, min(first + at_once, len(path))):
+                start, control = time.perf_counter(), replace(limits(), budget=budget / 2, scoring=True)
+                try:
+                    solved = training.solve(path[place], weights, tol, control, solved)
+                    fits[place] = solved, time.perf_counter() - start
+                except ValueError as error:
+                    receive(place, number, error)
+            decisions = training.decide([fit for fit, _ in fits.values()], scored) if fits else ()
+            for (place, (fit, seconds)), values in zip(fits.items(), decisions, strict=True):
+                receive(place, number, Outputs(values, training.certificate(fit, seconds), seconds))
 
     team.map(follow, range(len(folds)), at_once=team.size if len(data.y) < 20_000 else 2)
 

@@ -8,7 +8,7 @@ from gramian.solvers.feasibility import with_sum
 from gramian.solvers.selection import scattered
 
 
-def feasible_start(problems: Problems, guess: np.ndarray | None) -> np.ndarray:
+def feasible_start(problems: Problems, guess: np.ndarray | None = None) -> np.ndarray:
     """A point near the guess, or near 0, that is within the bounds and has the right sums."""
     table = problems.duals.dual.table
     beta = np.zeros(len(table)) if guess is None else np.clip(guess, table[:, LOWER], table[:, UPPER])

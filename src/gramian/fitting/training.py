@@ -1,5 +1,6 @@
 """Training rows made ready once, for one support vector machine or for many on parts of them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,14 +17,16 @@ from gramian.fitting.problems import Problems, Sample, class_pairs
 from gramian.fitting.starts import feasible_start
 from gramian.kernels.classes import ClassGram
 from gramian.kernels.functions import Kernel
+from gramian.kernels.gram import Routes
 from gramian.kernels.grams import AnyKernel
 from gramian.kernels.held import HeldGram, held
 from gramian.solvers.certificate import Certificate
 from gramian.solvers.control import Control
-from gramian.solvers.dual import LOWER, UPPER, onto_bounds
-from gramian.solvers.duals import SMALL, solve_duals
+from gramian.solvers.dual import LOWER, TARGET, UPPER, onto_bounds
+from gramian.solvers.duals import SMALL, Known, solve_duals
 from gramian.solvers.outcome import Outcome
 
+DECISIONS_AT_ONCE = 2**22
 _MOSTLY = 0.5  # Of the sum of |β|. Paths of C took the same time with 0.8, and a tenth longer with 0.
 
 
@@ -49,26 +52,26 @@ class Solved(NamedTuple):
     """For each decision function that needed a fit."""
     weights: np.ndarray | None = None
 
-    def guess(
-        self, problems: Problems, weights: np.ndarray, formulation: Formulation
-    ) -> tuple[np.ndarray, dict[int, Outcome]]:
-        """A start for other problems, and the outcomes of those that it already solves.
-
-        When C changes, a problem that is mostly on its bounds stays on them, and one that touches none is unmoved.
-        """
-        (dual, spans, *_), places = problems.duals, np.flatnonzero(weights)
-        guess = self.lines[problems.lines, places[problems.members]]
+    def start_for(self, problems: Problems, weights: np.ndarray, formulation: Formulation) -> tuple[np.ndarray, Known]:
+        """When C changes, a problem that is mostly on its bounds stays there, and one that touches none is unmoved."""
+        (dual, spans, *_), known = problems.duals, Known({}, {})
+        guess = self.lines[problems.lines, np.flatnonzero(weights)[problems.members]]
         old, new = (float(each.bounds(np.ones(1))[0]) for each in (self.formulation, formulation))
         ratio, sizes = new / old if max(old, new) < np.inf else 1.0, np.abs(guess)
         bounded = sizes * ratio >= np.maximum(dual.table[:, UPPER], -dual.table[:, LOWER]) * (1 - 1e-9)
         on_bounds, in_all = (np.add.reduceat(values, spans[:, 0]) for values in (sizes * bounded, sizes))
-        scaled = on_bounds > (_MOSTLY if ratio > 1 else 0) * in_all
-        guess *= np.where(scaled, ratio, 1.0).repeat(spans[:, 1] - spans[:, 0])
-        settled = {}
-        if weights is self.weights and new < np.inf and formulation.loosens(self.formulation):
-            known = {int(k): self.outcomes[problems.outputs[k]] for k in np.flatnonzero(on_bounds == 0)}
-            settled = {k: outcome._replace(steps=0) for k, outcome in known.items() if outcome.optimal}
-        return onto_bounds(dual, guess), settled
+        factors = np.where(on_bounds > (_MOSTLY if ratio > 1 else 0) * in_all, ratio, 1.0)
+        guess = onto_bounds(dual, guess * factors.repeat(spans[:, 1] - spans[:, 0]))
+        beta = feasible_start(problems, guess)
+        if weights is self.weights and np.array_equal(beta, guess):
+            looser = new < np.inf and formulation.loosens(self.formulation)
+            for k, outcome in enumerate(self.outcomes[output] for output in problems.outputs.tolist()):
+                if looser and outcome.optimal and not on_bounds[k]:
+                    known.settled[k] = outcome._replace(steps=0)
+                elif outcome.gradient is not None:
+                    targets = dual.table[slice(*spans[k]), TARGET]
+                    known.gradients[k] = targets - factors[k] * (targets - outcome.gradient)
+        return beta, known
 
 
 class Training:
@@ -117,29 +120,28 @@ class Training:
         solved = Solved(formulation, lines, intercepts, np.ones(len(intercepts)), {}, weights)
         for problems in formulation.translate(sample, gram.magnitude):
             duals = problems.duals._replace(tolerances=tol * problems.duals.tolerances)
-            guess, settled = warm.guess(problems, weights, formulation) if warm else (None, {})
-            beta, own = feasible_start(problems, guess), replace(control, part=control.part + len(solved.outcomes))
-            outcomes = solve_duals(gram, duals, beta, own, self.operators.design, settled)
+            beta, known = warm.start_for(problems, weights, formulation) if warm else (feasible_start(problems), None)
+            own = replace(control, part=control.part + len(solved.outcomes))
+            outcomes = solve_duals(gram, duals, beta, own, self.operators.design, known)
             lines[problems.lines, places[problems.members]] = beta
             for output, outcome in zip(problems.outputs.tolist(), outcomes, strict=True):
                 intercepts[output], solved.scales[output] = formulation.intercept_and_scale(outcome)
                 solved.outcomes[output] = outcome
         return solved
 
-    def decide(self, solved: Solved, places: np.ndarray) -> np.ndarray:
-        """A line for each decision function, at some of the distinct rows."""
-        lines = solved.lines.sum(axis=0, keepdims=True) if self.classes == 1 else solved.lines
+    def decide(self, fits: Sequence[Solved], places: np.ndarray) -> np.ndarray:
+        """For each fit and decision function, a line over some of the distinct rows. One product serves them all."""
+        lines = np.vstack([fit.lines.sum(axis=0) if self.classes == 1 else fit.lines for fit in fits])
         support = np.flatnonzero(lines.any(axis=0))
         labels = self.y[support] if self.classes > 1 else np.zeros(len(support), np.intp)
-        support, routes = (
-            support[np.argsort(labels, kind="stable")],
-            routes_for(np.bincount(labels, minlength=self.classes)),
-        )
-        sums = np.zeros((routes.total, len(places)))
+        ends, outputs, total = routes_for(np.bincount(labels, minlength=self.classes))
+        routes = Routes(ends, np.hstack([outputs + k * total for k in range(len(fits))]), len(fits) * total)
+        support, sums = support[np.argsort(labels, kind="stable")], np.zeros((routes.total, len(places)))
         if len(support):
             sources, targets = self._rows[support], self._rows[places]
             sums = self._gram.routed_product(lines[:, support], routes, sources, targets, np.float64)
-        return (sums + solved.intercepts[:, None]) / solved.scales[:, None]
+        intercepts, scales = np.array([(fit.intercepts, fit.scales) for fit in fits]).transpose(1, 0, 2)[..., None]
+        return (sums.reshape(len(fits), total, -1) + intercepts) / scales
 
 
 def _walkovers(sample: Sample) -> np.ndarray:

@@ -14,7 +14,7 @@ from gramian.solvers.control import Control
 from gramian.solvers.dual import ABSOLUTE, LOWER, TARGET, UPPER, Dual, Survey, objective_and_gap, survey
 from gramian.solvers.outcome import Outcome
 from gramian.solvers.recheck import Recheck
-from gramian.solvers.selection import scattered, urges, working_set
+from gramian.solvers.selection import CONTENT, scattered, urges, working_set
 
 # Chosen by timing the benchmark's real sets. The optimum is flat: a factor of two in any one costs about a tenth.
 _NEW, _KEPT = 512, 1024  # The most newcomers, and the most free veterans, in a working set.
@@ -22,8 +22,7 @@ _NEW_SHARE, _NEW_AT_LEAST = 0.1, 64  # Newcomers as a share of the variables.
 _STEP_DOWN = 0.15  # A working set, or a shrunk problem, is solved until its violation is this share of what it was.
 _WHOLE_STEP_DOWN = 3e-4  # A problem that is held whole goes as far as a float32 gradient stays meaningful,
 _WHOLE_STEPS = 2  # or for this many steps a variable, doubled each round, after which shrinking is tried.
-_CONTENT = 0.25  # A variable is set aside when it is this many violations on the right side of its level,
-_SHRINK_TO, _SHRINK_WHOLE_TO, _SHRINK_FROM = 0.7, 0.5, 256  # if at most this share remains, of at least so many.
+_SHRINK_TO, _SHRINK_WHOLE_TO, _SHRINK_FROM = 0.7, 0.5, 256  # The most share to remain, and the fewest to shrink.
 _PILOT_SHARE, _PILOT_IF_CACHED = 0.25, 1500  # The pilot's sample; if rows are cached, at most so many variables.
 _PILOT_GOAL, _PILOT_MARGIN = 0.5, 1.3  # Its share of the first violation; and rows taken next, for each violator.
 _MOST_ROWS = 0.5  # With this share of the sample in the support, a symmetric matrix is cheaper than rows on demand.
@@ -88,11 +87,12 @@ class Decomposition:
         self._largest_size = self._first_violation = math.inf
         self._noise = 0.0  # The gradient's rounding error, for each unit of the size of β.
 
-    def solve(self, single_first: bool) -> Outcome:
+    def solve(self, single_first: bool, known: np.ndarray | None = None) -> Outcome:
+        """The gradient at the start, if it is `known` to float32's precision, saves a product."""
         start = time.perf_counter()
         single_first &= self._gram.sensitivities is not None
         for precision in (np.float32, np.float64)[not single_first :]:
-            gradient, state = self._solve_in(precision)
+            gradient, state = self._solve_in(precision, known if precision is np.float32 else None)
             if self._within_tolerance(state) or self._stop in (Status.TIME_LIMIT, Status.ITERATION_LIMIT):
                 break
         self._control.report(self._first_violation, state.violation, self._tolerance)
@@ -105,11 +105,12 @@ class Decomposition:
             self._steps,
             time.perf_counter() - start,
             self._stop or Status.STALLED,
+            gradient=gradient if self._control.scoring else None,
         )
 
-    def _solve_in(self, precision: type) -> tuple[np.ndarray, Survey]:
+    def _solve_in(self, precision: type, gradient: np.ndarray | None) -> tuple[np.ndarray, Survey]:
         """Descend and correct the gradient in float64, for as long as that halves the violation."""
-        whole = self._begin(precision)
+        whole = self._begin(precision, gradient)
         if not (isinstance(whole.view, WholeView) or whole.beta.any()):
             self._pilot(whole)
         recheck, previous = Recheck(self._gram, whole.dual, precision), math.inf
@@ -134,7 +135,7 @@ class Decomposition:
             if state.violation <= max(goal, final) or self._must_stop(part, state):
                 return working
             lower = _STEP_DOWN * state.violation
-            active = part.urges(state.level) >= -_CONTENT * state.violation
+            active = part.urges(state.level) >= -CONTENT * state.violation
             if count > _SHRINK_FROM and np.count_nonzero(active) < (_SHRINK_WHOLE_TO if whole else _SHRINK_TO) * count:
                 active_goal = max(goal, lower if lower > 3 * final else 0.0)
                 working = self._descend_among(part, np.flatnonzero(active), active_goal, working)
@@ -188,10 +189,12 @@ class Decomposition:
         if 0 < wanted < _SHRINK_TO * count:
             self._descend_among(whole, np.sort(np.argpartition(urge, -wanted)[-wanted:]), goal / 10, working)
 
-    def _begin(self, precision: type) -> _Part:
+    def _begin(self, precision: type, gradient: np.ndarray | None) -> _Part:
         gram, dual, beta = self._gram, self._dual, self._beta
         view, support = view_of(gram, dual.rows, precision, self._control.budget), np.flatnonzero(beta)
-        whole = _Part(view, dual, beta, dual.table[:, TARGET] - view.product(beta[support], support, _EVERY))
+        if gradient is None:
+            gradient = dual.table[:, TARGET] - view.product(beta[support], support, _EVERY)
+        whole = _Part(view, dual, beta, gradient)
         self._stop, self._idle, self._largest_size = None, 0, math.inf
         if self._first_violation == math.inf:
             self._first_violation = whole.survey().violation

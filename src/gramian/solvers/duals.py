@@ -37,31 +37,35 @@ class Duals(NamedTuple):
     """Problems with the same number here draw on a few thousand rows between them."""
 
 
+class Known(NamedTuple):
+    """What an earlier fit tells of some problems at their start."""
+
+    settled: dict[int, Outcome]
+    gradients: dict[int, np.ndarray]
+
+
 def solve_duals(
     gram: Gram,
     duals: Duals,
     beta: np.ndarray,
     control: Control,
     design: Design | None = None,
-    settled: dict[int, Outcome] | None = None,
+    known: Known | None = None,
 ) -> list[Outcome]:
-    """Solve each problem from its feasible part of `beta`, in place, unless it is known to be `settled` there.
-
-    A `design` has features that give the kernel.
-    """
-    return _Solver(gram, duals, beta, control, design).solve(settled or {})
+    """Solve each problem from its feasible part of `beta`, in place. A `design` has features that give the kernel."""
+    return _Solver(gram, duals, beta, control, design, known or Known({}, {})).solve()
 
 
 class _Solver:
-    def __init__(self, gram: Gram, duals: Duals, beta: np.ndarray, control: Control, design: Design | None) -> None:
-        self._design = design
-        self._gram, self._duals, self._beta, self._control = gram, duals, beta, control
+    def __init__(
+        self, gram: Gram, duals: Duals, beta: np.ndarray, control: Control, design: Design | None, known: Known
+    ) -> None:
+        self._gram, self._duals, self._beta, self._control, self._design = gram, duals, beta, control, design
         self._sizes = duals.spans[:, 1] - duals.spans[:, 0]
-        self._outcomes: dict[int, Outcome] = {}
+        self._outcomes, self._gradients = dict(known.settled), known.gradients
 
-    def solve(self, settled: dict[int, Outcome]) -> list[Outcome]:
-        self._outcomes |= settled
-        small = np.array([problem for problem in np.flatnonzero(self._sizes <= SMALL) if problem not in settled], int)
+    def solve(self) -> list[Outcome]:
+        small = np.array([k for k in np.flatnonzero(self._sizes <= SMALL).tolist() if k not in self._outcomes], int)
         for batch in sorted(set(self._duals.batches[small].tolist())):
             self._solve_small(small[self._duals.batches[small] == batch], self._control.max_steps)
         problems, outcomes = range(len(self._sizes)), self._outcomes
@@ -109,7 +113,8 @@ class _Solver:
     def _solve_one(self, problem: int, budget: float) -> None:
         variables, small = slice(*self._duals.spans[problem]), bool(self._sizes[problem] <= SMALL)
         dual, tolerance = self._duals.dual.part(variables), float(self._duals.tolerances[problem])
-        for method in methods_for(self._gram, self._design, dual, self._beta[variables], tolerance, small):
+        gradient = self._gradients.get(problem)
+        for method in methods_for(self._gram, self._design, dual, self._beta[variables], tolerance, small, gradient):
             control = replace(
                 self._control, budget=budget, max_steps=self._steps_left(problem), part=self._control.part + problem
             )

@@ -35,12 +35,18 @@ _BEFORE_INTERIOR = 3e-5  # SMO's steps for each cube of those variables: about h
 
 
 def methods_for(
-    gram: Gram, design: Design | None, dual: Dual, beta: np.ndarray, tolerance: float, small: bool
+    gram: Gram,
+    design: Design | None,
+    dual: Dual,
+    beta: np.ndarray,
+    tolerance: float,
+    small: bool,
+    gradient: np.ndarray | None,
 ) -> Iterator[Method]:
     """A `design` has features that give the kernel. A `small` problem has already had its turn with SMO."""
     count = len(dual.rows)
 
-    def smo(steps: int, spare: int = 0) -> Method:
+    def smo(steps: int, spare: int = 0) -> partial[Outcome]:
         return partial(_smo, gram, design, spare + steps * count, not small)
 
     if design:
@@ -57,7 +63,7 @@ def methods_for(
             yield partial(_newton, design)
     elif gram.definite:
         if not small:
-            yield smo(_BEFORE_FACTORING)
+            yield partial(smo(_BEFORE_FACTORING), gradient=gradient)
         if features := _features_of(gram, dual.rows):
             yield partial(_through_features, gram, features)
         else:
@@ -80,8 +86,9 @@ def _smo(
     beta: np.ndarray,
     tolerance: float,
     control: Control,
+    gradient: np.ndarray | None = None,
 ) -> Outcome:
-    outcome = Decomposition(gram, dual, beta, tolerance, control, patience).solve(single_first)
+    outcome = Decomposition(gram, dual, beta, tolerance, control, patience).solve(single_first, gradient)
     return outcome._replace(noise=design.noise(design.combination(beta))) if isinstance(design, Explicit) else outcome
 
 

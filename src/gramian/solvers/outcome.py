@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from gramian.solvers.certificate import Certificate, Status
 
 
@@ -20,6 +22,8 @@ class Outcome(NamedTuple):
     """The status, unless the answer is within the tolerance all the same."""
     noise: float = 0.0
     """The rounding error of a float64 gradient, below which no violation can be seen."""
+    gradient: np.ndarray | None = None
+    """Kept for the next fit on a path."""
 
     @property
     def optimal(self) -> bool:

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from gramian.compute.jit import compiled
+from gramian.compute.jit import compiled, inlined
 from gramian.solvers.dual import GROUP, LOWER, UPPER, Dual, Survey, rise_and_fall
 
+CONTENT = 0.25
+"""A variable may be set aside when it is this many violations on the right side of its level."""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -77,6 +79,11 @@ def _fill_urges(
     dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float, float], out: np.ndarray
 ) -> None:
     for i in range(len(beta)):
-        rise, fall = rise_and_fall(dual, i, beta[i], gradient[i])
-        own = level[1] if dual.table[i, GROUP] else level[0]
-        out[i] = max(rise - own, own - fall)
+        out[i] = urge(dual, i, beta[i], gradient[i], level)
+
+
+@inlined
+def urge(dual: Dual, i: int, beta: float, gradient: float, level: tuple[float, float]) -> float:
+    rise, fall = rise_and_fall(dual, i, beta, gradient)
+    own = level[1] if dual.table[i, GROUP] else level[0]
+    return max(rise - own, own - fall)

@@ -137,7 +137,7 @@ class Trainer:
                 found[held] = self._labels[present.max(initial=0)]
                 return
             solved = training.solve(self._formulation, training.merged(weights), tol, self._control)
-            decisions = training.decide(solved, training.copies.sets[held])
+            decisions = training.decide([solved], training.copies.sets[held])[0]
             if self._model.classifies:
                 found[held] = self._labels[
                     tally(-decisions if data.classes == 2 else decisions, data.classes).winners(False)
