@@ -41,6 +41,11 @@ def compiled(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
+def brief(function: Function) -> Function:
+    """An entry point that makes one pass over a vector. It keeps the GIL, which would take longer to hand over."""
+    return compiled(function, nogil=False)
+
+
 def allocating(function: Function) -> Function:
     """An entry point that makes its own arrays, for set-up whose sizes it finds as it goes."""
     return compiled(function, _nrt=True)

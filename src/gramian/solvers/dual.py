@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.compute.jit import compiled, inlined
+from gramian.compute.jit import brief, inlined
 
 # Columns of `Dual.table`.
 TARGET, LOWER, UPPER, GROUP = range(4)
@@ -70,7 +70,7 @@ def _midpoint(top: float, bottom: float) -> float:
     return top if bottom == math.inf else (top + bottom) / 2
 
 
-@compiled
+@brief
 def survey(dual: Dual, beta: np.ndarray, gradient: np.ndarray) -> Survey:
     top0 = top1 = -math.inf
     bottom0 = bottom1 = math.inf
@@ -92,7 +92,7 @@ def survey(dual: Dual, beta: np.ndarray, gradient: np.ndarray) -> Survey:
     )
 
 
-@compiled
+@brief
 def objective_and_gap(
     dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float, float]
 ) -> tuple[float, float]:

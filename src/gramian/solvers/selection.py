@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gramian.compute.jit import compiled, inlined
+from gramian.compute.jit import brief, inlined
 from gramian.solvers.dual import GROUP, LOWER, UPPER, Dual, Survey, rise_and_fall
 
 CONTENT = 0.25
@@ -21,7 +21,7 @@ def working_set(
     return np.concatenate([winners[winners >= 0], kept[:count]])
 
 
-@compiled
+@brief
 def _keep_free(dual: Dual, beta: np.ndarray, previous: np.ndarray, kept: np.ndarray, taken: np.ndarray) -> int:
     count = 0
     for k in range(len(previous)):
@@ -32,7 +32,7 @@ def _keep_free(dual: Dual, beta: np.ndarray, previous: np.ndarray, kept: np.ndar
     return count
 
 
-@compiled
+@brief
 def _deal_violators(
     dual: Dual,
     beta: np.ndarray,
@@ -74,7 +74,7 @@ def urges(dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float
     return out
 
 
-@compiled
+@brief
 def _fill_urges(
     dual: Dual, beta: np.ndarray, gradient: np.ndarray, level: tuple[float, float], out: np.ndarray
 ) -> None:
