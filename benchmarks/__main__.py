@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,8 @@ from benchmarks import (
     beyond_memory,
     feature_plots,
     features,
+    grid,
+    grid_cells,
     kernel_ridge,
     latency,
     linear,
@@ -23,11 +26,12 @@ from benchmarks import (
 from benchmarks.measuring import describe_machine, in_child
 
 
-def suites(data: Path | None, names: list[str]) -> dict[str, Callable[[], list[str] | None]]:
+def suites(data: Path | None, names: list[str], pattern: str = "") -> dict[str, Callable[[], list[str] | None]]:
     ridge = workloads.REAL_RIDGE if data else workloads.GENERATED_RIDGE
     largest = dict(list(ridge.items())[-2:])
     return {
         "svm": lambda: svm.compare(names, data, with_peers=True),
+        "grid": lambda: grid.compare([cell for cell in grid_cells.CELLS if re.search(pattern, str(cell))]),
         "latency": lambda: in_child(latency.report),
         "linear": lambda: linear.compare(data),
         "kernel-ridge": lambda: kernel_ridge.compare(ridge, data),
@@ -60,6 +64,7 @@ def main() -> None:
     parser.add_argument(
         "--sets", nargs="+", choices=workloads.ALL, metavar="NAME", help="only these sets, in the svm suite"
     )
+    parser.add_argument("--cells", default="", metavar="REGEX", help="only these cells, in the grid suite")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="only draw the approximations' plots; needs --data")
     options = parser.parse_args()
     names = options.sets or list(workloads.REAL if options.data else workloads.GENERATED)
@@ -72,7 +77,7 @@ def main() -> None:
     print(describe_machine())
     if options.plot:
         return in_child(feature_plots.draw, options.data, options.plot)
-    chosen = [run for name, run in suites(options.data, names).items() if options.suite in (None, name)]
+    chosen = [run for name, run in suites(options.data, names, options.cells).items() if options.suite in (None, name)]
     sys.exit("\n".join(fault for run in chosen for fault in run() or []) or None)
 
 

@@ -60,13 +60,13 @@ def _signs(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return X, (y > 0).astype(int)
 
 
-def _clusters(r: np.random.Generator, rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+def clusters(r: np.random.Generator, rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     cluster = r.integers(3 * classes, size=rows)
     centres = r.normal(size=(3 * classes, features)) * 4 / np.sqrt(features)
     return centres[cluster] + r.normal(size=(rows, features)), cluster % classes
 
 
-def _documents(r: np.random.Generator, rows: int, words: int, length: int) -> tuple[Any, np.ndarray]:
+def documents(r: np.random.Generator, rows: int, words: int, length: int) -> tuple[Any, np.ndarray]:
     """Words follow Zipf's law, and a tenth of them depend on the topic."""
     y, columns = r.integers(2, size=rows), ((words / 2) ** r.random((rows, length))).astype(int) * 2
     columns += np.where(r.random((rows, length)) < 0.1, y[:, None], r.integers(2, size=(rows, length)))
@@ -78,14 +78,14 @@ def _documents(r: np.random.Generator, rows: int, words: int, length: int) -> tu
 
 GENERATED = {
     "waves": Workload("SVC", {"C": 3, "gamma": 0.1}, lambda r: _signs(*waves(r, 37_500, 10, 0.3))),
-    "clusters": Workload("SVC", {"C": 10, "gamma": 0.005}, lambda r: _clusters(r, 12_500, 100, 8)),
-    "documents": Workload("SVC", {"C": 3, "gamma": 1}, lambda r: _documents(r, 7500, 50_000, 80)),
+    "clusters": Workload("SVC", {"C": 10, "gamma": 0.005}, lambda r: clusters(r, 12_500, 100, 8)),
+    "documents": Workload("SVC", {"C": 3, "gamma": 1}, lambda r: documents(r, 7500, 50_000, 80)),
     "surface": Workload("SVR", {"C": 3, "gamma": 0.1, "epsilon": 0.2}, lambda r: waves(r, 18_750, 6, 0.2)),
 }
 LARGE = {
     "waves-50k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*waves(r, 62_500, 20, 0.3))),
     "waves-500k": Workload("SVC", {"C": 1, "gamma": 0.05}, lambda r: _signs(*waves(r, 625_000, 20, 0.3))),
-    "clusters-60k": Workload("SVC", {"C": 10, "gamma": 0.002}, lambda r: _clusters(r, 75_000, 300, 2)),
+    "clusters-60k": Workload("SVC", {"C": 10, "gamma": 0.002}, lambda r: clusters(r, 75_000, 300, 2)),
 }
 GENERATED_RIDGE = {"surface": {"alpha": 0.1, "gamma": 0.1}}
 LARGE_RIDGE = {"surface-20k": {"alpha": 0.1, "gamma": 0.1}, "surface-200k": {"alpha": 0.1, "gamma": 0.1}}
