@@ -25,7 +25,7 @@ def test_the_linear_path_solves_the_kernels_problem(r, model, shape):
         X, y = samples.for_model(model, 4500)
         X += 3
     else:
-        X, y = workloads._documents(r, 2500, 30_000, 20)
+        X, y = workloads.documents(r, 2500, 30_000, 20)
     linear = clone(model).set_params(kernel="linear").fit(X, y)
     by_kernel = clone(model).set_params(kernel="poly", degree=1, gamma=1).fit(X, y)
     assert verify(linear, X, y).status == "optimal"

@@ -40,19 +40,19 @@ def run_predict(
     elif as_json:
         raise ValueError("--json prints the scores, so the predictions need a file. Add -o.")
     model, rows = _load(model_path, reading), 0
-    scores, unknown = model.new_scores(), dict[str, None]()
+    scores, unknown = model.codec_.new_scores(), dict[str, None]()
     with announcing_compilation(), table_writer(output) as write:
         for table, features, wanted, strange in model.encoded(file):
             found = model.estimator_.predict(features)
             columns = {name: table.columns[name] for name in (table.require(each, "--keep") for each in keep)}
-            columns["prediction"] = model.decode(found)
+            columns["prediction"] = model.codec_.decode(found)
             if hasattr(model, "predict_proba"):
                 chances = model.estimator_.predict_proba(features).T
                 columns |= {f"probability {label}": each for label, each in zip(model.classes_, chances, strict=True)}
             write(columns)
             rows, unknown = rows + table.count, unknown | dict.fromkeys(strange[:100])
             if wanted is not None:
-                scores.add(wanted, model.for_scores(found))
+                scores.add(wanted, model.codec_.for_scores(found))
     if unknown:
         say(
             f"The labels {listed(list(unknown))} are none of the model's classes, "
@@ -87,11 +87,11 @@ def run_report(model_path: Path, file: Path | None, output: Path | None, **readi
     model = _load(model_path, reading)
     scored, where = model.summary_["held_out"], "held out from tuning and scaling"
     if file:
-        scores = model.new_scores()
+        scores = model.codec_.new_scores()
         with announcing_compilation():
             for _, features, wanted, _ in model.encoded(file):
                 if wanted is not None:
-                    scores.add(wanted, model.for_scores(model.estimator_.predict(features)))
+                    scores.add(wanted, model.codec_.for_scores(model.estimator_.predict(features)))
         if not (scored := scores.summary()):
             raise ValueError(f"No row of {file} has a target that the model knows. Leave the file out, or mend it.")
         where = f"of {file.name}"

@@ -19,7 +19,7 @@ class Estimator(BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         """A public estimator's documentation ends with that of the base class whose parameters it shares."""
         super().__init_subclass__(**options)
-        shared = [base.__doc__ for base in cls.__mro__[1:] if base.__name__ in ("BaseSVM", "BaseKernelRidge")]
+        shared = [base.__doc__ for base in cls.__mro__[1:] if vars(base).get("_shares_its_doc")]
         if cls.__doc__ and shared and cls.__module__.startswith("gramian."):
             cls.__doc__ += f"\n    {shared[0]}"
 

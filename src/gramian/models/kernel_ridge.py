@@ -59,6 +59,7 @@ class BaseKernelRidge(Estimator):
     certificate_ : Certificate
     """
 
+    _shares_its_doc = True
     _rules = KERNEL_RIDGE_RULES
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

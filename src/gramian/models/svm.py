@@ -72,6 +72,7 @@ class BaseSVM(Estimator, ABC):
         As in scikit-learn.
     """
 
+    _shares_its_doc = True
     _stall_remedy = "Scale X, lower C or loosen tol"
 
     @abstractmethod

@@ -31,6 +31,7 @@ _RECORDS = {
     "gramian.kernels.functions": "Kernel",
     "gramian.models.kernels": "Pairwise",
     "gramian.solvers.least_squares": "Spectrum",
+    "gramian.workflow.codec": "Codec",
     "gramian.workflow.encoders": "NumberEncoder CategoryEncoder DateEncoder SparseEncoder",
     "gramian.workflow.schema": "Schema",
     "gramian.workflow.targets": "Classes Quantity",

@@ -1,6 +1,5 @@
 """`TableModel`."""
 
-import copy
 import time
 import warnings
 from collections.abc import Iterator
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
-from gramian.compute.chunks import ChunkedMatrix, Chunks, Part
-from gramian.io.cells import Spelling, key_of
+from gramian.compute.chunks import Chunks
+from gramian.io.cells import Spelling
 from gramian.io.table import Table, as_column, listed
 from gramian.io.table_chunks import on_workers, streamed
 from gramian.io.table_files import LABEL, read_table, table_chunks
@@ -24,14 +22,14 @@ from gramian.models.lazily import row_by_row
 from gramian.models.parameters import RULES, Rule, one_of, optional
 from gramian.models.reporting import traced
 from gramian.solvers.certificate import Certificate
-from gramian.workflow.encoders import encode, learn, some_rows
+from gramian.workflow.codec import Codec, Encoded
+from gramian.workflow.encoders import some_rows
 from gramian.workflow.large_tables import connected, is_large, sample_of
-from gramian.workflow.recipe import APPROXIMATIONS, MODELS, estimator_for, every, ranks_for, tuned
+from gramian.workflow.recipe import APPROXIMATIONS, MODELS, estimator_for
 from gramian.workflow.schema import infer, spelling_of
-from gramian.workflow.scores import Scores
 from gramian.workflow.targets import Classes, Quantity, infer_task
+from gramian.workflow.trial import try_out
 
-_FEWEST_ROWS = 15  # With fewer, nothing is tuned or held out.
 _DECIMALS, _DATES = {"point": ".", "comma": ","}, {"day-first": True, "month-first": False}
 
 
@@ -80,6 +78,8 @@ class TableModel(Estimator):
     ----------
     estimator_
         Fitted to the encoded table.
+    codec_
+        What was learnt of the columns and the target.
     task_, classes_, certificate_
     summary_ : dict
         The task and its reason, each column's kind, the parameters, the search, and the held-out scores.
@@ -130,42 +130,31 @@ class TableModel(Estimator):
             by_stream = tables and not (self.parameters or {}).get("probability")
             self._model = self.model if self.model != "auto" else "kernel-ridge" if by_stream else "svm"
             table, name = self._labelled(sample_of(tables, y, self.random_state) if tables else X, y)
-            spelling = spelling_of(table, self._spelling, Spelling())
-            chosen = [
-                [table.require(str(each), role) for each in np.atleast_1d(names)]
-                for role, names in (("--ignore", self.ignore), ("--categorical", self.categorical))
-            ]
-            self._schema, cells = infer(table, name, chosen[0], chosen[1], spelling)
-            y, reason = self._learn_target(table, name, spelling)
-            if len(rows := np.flatnonzero(np.isfinite(y))) < len(y):
-                warnings.warn(
-                    f"{len(y) - len(rows):,} of the {len(y):,} rows have no target, and are left out.", stacklevel=2
-                )
-                cells, y = some_rows(cells, rows), y[rows]
-            if len(y) < 2:
-                raise ValueError("Fitting needs at least 2 rows with a target.")
-            estimator, trial = self._try_out(cells, y, tables is not None)
-            features, targets = self._prepare(cells, y)
-            features = self._streamed(tables, features.shape[1]) if tables else features
+            codec, cells, y, reason = self._interpret(table, name)
+            parameters = codec.with_class_numbers(self.parameters or {})
+            sizes = (self.approximation, self.n_components, 2**62 if tables else len(y), self.random_state)
+            estimator = estimator_for(self._model, self.task_, {"n_jobs": self.n_jobs} | parameters, *sizes)
+            trial = try_out(self, self._model, estimator, parameters, codec, cells, y)
+
+            self.codec_ = codec = codec.learnt_from(cells, y)
+            features = codec.features(cells)
+            features = codec.streamed(tables, features.shape[1]) if tables else features
             with traced() as trace:
-                self.estimator_ = estimator.fit(features, None if tables else targets)
+                self.estimator_ = estimator.fit(features, None if tables else codec.scaled(y))
             self.certificate_: Certificate = self.estimator_.certificate_
             self.n_features_in_ = len(table.columns) - (name is not None)
-            self.summary_: dict[str, Any] = {
-                "task": self.task_,
-                "reason": reason,
-                "target": name,
-                "rows": features.shape[0],
-            } | trial
-            self.summary_["sampled"] = len(y) if tables else None
-            self.summary_ |= {"columns": self._schema.kinds, "trace": trace, "seconds": time.perf_counter() - start}
+            task = {"task": self.task_, "reason": reason, "target": name, "columns": codec.schema.kinds}
+            rows = {"rows": features.shape[0], "sampled": len(y) if tables else None}
+            self.summary_: dict[str, Any] = (
+                task | rows | trial | {"trace": trace, "seconds": time.perf_counter() - start}
+            )
         return self
 
     @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """A label or a number for each row, in order. Columns are matched by name. An outlier is −1."""
         found = np.concatenate([self.estimator_.predict(features) for _, features, _, _ in self.encoded(X)])
-        return self.decode(found)
+        return self.codec_.decode(found)
 
     @available_if(lambda self: (self.parameters or {}).get("probability"))
     @row_by_row
@@ -176,43 +165,24 @@ class TableModel(Estimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Accuracy or R². Without y, the target is looked for in X. A label that is no known class counts as wrong."""
         features, wanted, unknown = self._whole(X, y)
-        scores = self.new_scores()
-        scores.add(wanted, self.for_scores(self.estimator_.predict(features)))
+        scores = self.codec_.new_scores()
+        scores.add(wanted, self.codec_.for_scores(self.estimator_.predict(features)))
         if unknown:
             warnings.warn(f"The labels {listed(unknown)} are none of the model's classes.", stacklevel=2)
         summary = scores.summary() or {"rows": 0, "scores": {"accuracy": 0.0}}
         return next(iter(summary["scores"].values())) * (summary["rows"] / len(wanted) if unknown else 1)
 
-    def encoded(self, X: Any, y: Any = None) -> Iterator[tuple[Table, Any, np.ndarray | None, list[str]]]:
-        """For each chunk of X: itself, its features, its target as numbers if it has one, and any unknown labels."""
+    def encoded(self, X: Any, y: Any = None) -> Iterator[Encoded]:
+        """X as `estimator_` takes it, a chunk at a time."""
         self._require_fit()
-        known, spelling = list(self._schema.kinds) if self._schema.has_header else [], None
-        whole = y is not None or not is_path(X)
+        known, spelling, whole = self._known_names(), None, y is not None or not is_path(X)
         for table in [self._table(X, known)] if whole else table_chunks(Path(X), self.header, known, self.sheet):
-            spelling = spelling or spelling_of(table, self._spelling, self._schema.spelling)
-            yield self._encode(table, y, spelling)
-
-    def _encode(self, table: Table, y: Any, spelling: Spelling) -> tuple[Table, Any, np.ndarray | None, list[str]]:
-        name, columns, wanted, unknown = self._schema.target or "", self._schema.align(table), None, list[str]()
-        if y is not None:
-            columns[name] = table.columns[table.require(y, "the target")] if isinstance(y, str) else _column(y, table)
-        if self._target and name in columns:
-            wanted, unknown = self._target.encode(columns[name], name, spelling)
-        return table, encode(self._encoders, self._schema.read(columns, spelling)), wanted, unknown
-
-    def decode(self, found: np.ndarray) -> np.ndarray:
-        """The estimator's predictions, as labels or in the target's units."""
-        return self._target.decode(found) if self._target else found
-
-    def for_scores(self, found: np.ndarray) -> np.ndarray:
-        return found if self.task_ == "classification" else self.decode(found)
-
-    def new_scores(self) -> Scores:
-        return Scores(len(self.classes_) if self.task_ == "classification" else 0, self._guess)
+            spelling = spelling or spelling_of(table, self._spelling, self.codec_.schema.spelling)
+            yield self.codec_.read(table, spelling, None if y is None else _column(y, table))
 
     @property
     def classes_(self) -> np.ndarray:
-        return self._target.labels  # type: ignore[union-attr]
+        return self.codec_.target.labels  # type: ignore[union-attr]
 
     @property
     def _spelling(self) -> Spelling:
@@ -233,18 +203,6 @@ class TableModel(Estimator):
             else streamed(Path(X), self._team(), self.header, [y] if y else [], self.sheet)
         )
 
-    def _streamed(self, tables: Chunks, width: int) -> ChunkedMatrix:
-        fitted = copy.copy(self)
-
-        def convert(table: Table) -> Part | None:
-            _, features, wanted, unknown = fitted._encode(table, None, fitted._schema.spelling)
-            if unknown or wanted is None:
-                raise ValueError(f"The table has labels that the model lacks: {listed(unknown)}.")
-            rows = np.flatnonzero(np.isfinite(wanted))
-            return Part(features[rows], fitted._scaled(wanted[rows]), None) if len(rows) else None
-
-        return ChunkedMatrix(tables.mapped(convert), width)
-
     def _labelled(self, X: Any, y: Any) -> tuple[Table, str | None]:
         """The table with its target in it, and the target's name."""
         table = self._table(X, [y] if isinstance(y, str) else [])
@@ -259,84 +217,48 @@ class TableModel(Estimator):
         name = str(getattr(y, "name", None) or "target")
         return replace(table, columns=table.columns | {name: _column(y, table)}), name
 
-    def _learn_target(self, table: Table, name: str | None, spelling: Spelling) -> tuple[np.ndarray, str]:
-        self._target: Classes | Quantity | None = None
-        self.task_, reason = "outliers", "the model is one-class"
-        if name is None or self._model == "one-class":
-            return np.zeros(table.count), reason
-        column, tasks = table.columns[name], list(MODELS[self._model])
-        self.task_, reason = self.task if self.task != "auto" else tasks[0], "that was asked for"
-        if self.task == "auto" and len(tasks) > 1:
-            self.task_, reason = infer_task(column, name, spelling)
-        self._target = Classes.learn(column, name, self.case) if self.task_ == "classification" else Quantity()
-        return self._target.encode(column, name, spelling)[0], reason
+    def _interpret(self, table: Table, name: str | None) -> tuple[Codec, dict[str, Any], np.ndarray, str]:
+        """What the columns are; the cells and targets of the rows that have a target; and the reason for the task."""
+        spelling = spelling_of(table, self._spelling, Spelling())
+        ignored, categorical = (
+            [table.require(str(each), role) for each in np.atleast_1d(names)]
+            for role, names in (("--ignore", self.ignore), ("--categorical", self.categorical))
+        )
+        schema, cells = infer(table, name, ignored, categorical, spelling)
+        target: Classes | Quantity | None = None
+        self.task_, reason, y = "outliers", "the model is one-class", np.zeros(table.count)
+        if name is not None and self._model != "one-class":
+            column, tasks = table.columns[name], list(MODELS[self._model])
+            self.task_, reason = self.task if self.task != "auto" else tasks[0], "that was asked for"
+            if self.task == "auto" and len(tasks) > 1:
+                self.task_, reason = infer_task(column, name, spelling)
+            target = Classes.learn(column, name, self.case) if self.task_ == "classification" else Quantity()
+            y = target.encode(column, name, spelling)[0]
+        if len(rows := np.flatnonzero(np.isfinite(y))) < len(y):
+            warnings.warn(
+                f"{len(y) - len(rows):,} of the {len(y):,} rows have no target, and are left out.", stacklevel=3
+            )
+            cells, y = some_rows(cells, rows), y[rows]
+        if len(y) < 2:
+            raise ValueError("Fitting needs at least 2 rows with a target.")
+        return Codec(schema, target), cells, y, reason
 
-    def _try_out(self, cells: dict[str, Any], y: np.ndarray, streamed: bool) -> tuple[Any, dict[str, Any]]:
-        """Tune on most rows, and score on the rest. Returns the tuned estimator, and what was found."""
-        parameters, classes = self._parameters(), self.task_ == "classification"
-        options = (self.approximation, self.n_components, 2**62 if streamed else len(y), self.random_state)
-        estimator = estimator_for(self._model, self.task_, {"n_jobs": self.n_jobs} | parameters, *options)
-        found: dict[str, Any] = {"parameters": {}, "search": None, "held_out": None}
-        if len(y) < _FEWEST_ROWS or not self._target:
-            return estimator, found
-        ranks = ranks_for(encode(learn(self._schema.kinds, cells), cells), y, classes, self.random_state)
-        held = every(ranks, self.test_size)
-        held &= np.isin(y, y[~held]) if classes else True
-        own, kept = some_rows(cells, np.flatnonzero(~held)), y[~held]
-        X, scaled = self._prepare(own, kept)
-        listing = any(isinstance(value, list) for value in parameters.values())
-        settings = {"scoring": self.scoring, "verbose": self.verbose}
-        ranks = np.unique(ranks[~held], return_inverse=True)[1]
-        if (self.tune or listing) and (
-            search := tuned(estimator, self._model, parameters, X, scaled, ranks, **settings)
-        ):
-            estimator.set_params(**search.best_params_)
-            results = search.cv_results_
-            found |= {
-                "parameters": search.best_params_,
-                "search": {"params": results["params"], "scores": results["mean_test_score"]},
-            }
-        if held.any():
-            trial = clone(estimator).set_params(**{"probability": False} if hasattr(estimator, "probability") else {})
-            predictions = trial.fit(X, scaled).predict(encode(self._encoders, some_rows(cells, np.flatnonzero(held))))
-            (scores := self.new_scores()).add(y[held], self.for_scores(predictions))
-            found["held_out"] = scores.summary()
-        return estimator, found
-
-    def _parameters(self) -> dict[str, Any]:
-        """Class weights are given by label, and the estimator sees numbers."""
-        parameters = dict(self.parameters or {})
-        if isinstance(weights := parameters.get("class_weight"), dict) and isinstance(target := self._target, Classes):
-            keys = {key_of(str(label), target.keeps_case): weight for label, weight in weights.items()}
-            if unknown := [key for key in keys if key not in target.keys]:
-                raise ValueError(f"class_weight names {listed(unknown)}, but the classes are {listed(target.keys)}.")
-            parameters["class_weight"] = {target.keys.index(key): weight for key, weight in keys.items()}
-        return parameters
-
-    def _prepare(self, cells: dict[str, Any], y: np.ndarray) -> tuple[Any, np.ndarray]:
-        """Learn the encoders, the target's scale and the trivial guess from these rows, and encode them."""
-        self._encoders = learn(self._schema.kinds, cells)
-        self._guess = float(np.bincount(y.astype(np.intp)).argmax() if self.task_ == "classification" else y.mean())
-        self._target = Quantity.learn(y) if self.task_ == "regression" else self._target
-        return encode(self._encoders, cells), self._scaled(y)
-
-    def _scaled(self, y: np.ndarray) -> np.ndarray:
-        target = self._target
-        return (y - target.centre) / target.scale if isinstance(target, Quantity) else y.astype(np.intp)
+    def _known_names(self) -> list[str]:
+        return list(self.codec_.schema.kinds) if self.codec_.schema.has_header else []
 
     def _whole(self, X: Any, y: Any) -> tuple[Any, np.ndarray, list[str]]:
         self._require_fit()
-        table = self._table(X, list(self._schema.kinds) if self._schema.has_header else [])
+        table = self._table(X, self._known_names())
         _, features, wanted, unknown = next(self.encoded(table, y))
-        if wanted is None and self._target:
-            raise ValueError(f"The data lacks the target {self._schema.target!r}.")
+        if wanted is None and self.codec_.target:
+            raise ValueError(f"The data lacks the target {self.codec_.schema.target!r}.")
         return features, np.zeros(table.count) if wanted is None else wanted, unknown
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
         self._require_fit()
         if self.summary_["sampled"] and is_path(X) and y is None:
-            tables = streamed(Path(X), self._team(), self.header, list(self._schema.kinds), self.sheet)
-            return self.estimator_._verify(self._streamed(tables, self.estimator_.n_features_in_), None, None)
+            tables = streamed(Path(X), self._team(), self.header, list(self.codec_.schema.kinds), self.sheet)
+            return self.estimator_._verify(self.codec_.streamed(tables, self.estimator_.n_features_in_), None, None)
         features, wanted, unknown = self._whole(X, y)
         rows = np.flatnonzero(np.isfinite(wanted))
         if unknown or len(rows) != self.summary_["rows"]:
@@ -345,7 +267,7 @@ class TableModel(Estimator):
                 f"The model was fitted on {self.summary_['rows']:,} rows, and this data has {found}. "
                 "Give its training data."
             )
-        return self.estimator_._verify(features[rows], self._scaled(wanted[rows]), None)
+        return self.estimator_._verify(features[rows], self.codec_.scaled(wanted[rows]), None)
 
     def __sklearn_tags__(self) -> Any:
         tags, task = super().__sklearn_tags__(), getattr(self, "task_", self.task)
@@ -358,6 +280,8 @@ class TableModel(Estimator):
 
 
 def _column(y: Any, table: Table) -> Any:
+    if isinstance(y, str):
+        return table.columns[table.require(y, "the target")]
     if len(y) != table.count or np.ndim(y) != 1:
         raise ValueError(f"y needs one value for each of the {table.count:,} rows of X, but has shape {np.shape(y)}.")
     return as_column(y)

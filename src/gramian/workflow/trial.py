@@ -1,0 +1,46 @@
+"""Tunes an estimator on most of a table's rows, and scores it on the rest, which no step learns from."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from gramian.workflow.codec import Codec
+from gramian.workflow.encoders import some_rows
+from gramian.workflow.recipe import every, ranks_for, tuned
+
+_FEWEST_ROWS = 15  # With fewer, nothing is tuned or held out.
+
+
+def try_out(
+    settings: Any,
+    model: str,
+    estimator: Any,
+    parameters: dict[str, Any],
+    codec: Codec,
+    cells: dict[str, Any],
+    y: np.ndarray,
+) -> dict[str, Any]:
+    """Set the estimator's best parameters, and return what was found. The `settings` are a `TableModel`'s."""
+    found: dict[str, Any] = {"parameters": {}, "search": None, "held_out": None}
+    if len(y) < _FEWEST_ROWS or not codec.target:
+        return found
+    ranks = ranks_for(codec.learnt_from(cells, y).features(cells), y, codec.classifies, settings.random_state)
+    held = every(ranks, settings.test_size)
+    held &= np.isin(y, y[~held]) if codec.classifies else True
+    own, ranks = some_rows(cells, np.flatnonzero(~held)), np.unique(ranks[~held], return_inverse=True)[1]
+    codec = codec.learnt_from(own, y[~held])
+    X, scaled = codec.features(own), codec.scaled(y[~held])
+
+    wanted = settings.tune or any(isinstance(value, list) for value in parameters.values())
+    options = {"scoring": settings.scoring, "verbose": settings.verbose}
+    if wanted and (search := tuned(estimator, model, parameters, X, scaled, ranks, **options)):
+        estimator.set_params(**search.best_params_)
+        found["parameters"] = search.best_params_
+        found["search"] = {"params": search.cv_results_["params"], "scores": search.cv_results_["mean_test_score"]}
+    if held.any():
+        trial = clone(estimator).set_params(**{"probability": False} if hasattr(estimator, "probability") else {})
+        predictions = trial.fit(X, scaled).predict(codec.features(some_rows(cells, np.flatnonzero(held))))
+        (scores := codec.new_scores()).add(y[held], codec.for_scores(predictions))
+        found["held_out"] = scores.summary()
+    return found
