@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gramian.compute.double_double import add_gradient, merge_gradients
+from gramian.compute.explicit import Explicit, Stored
 from gramian.compute.memory import aligned, padded, read_only
 from gramian.compute.moments import add_moments, depth_for
 from gramian.compute.threads import Team
@@ -21,10 +22,7 @@ _SAMPLE = 33
 _MATRIX_ROWS = 512  # Enough for BLAS to reach its speed.
 _RUN_VALUES, _MOST_RUNS = 2**18, 16  # A thread takes runs of rows. Their number never depends on the thread count.
 _RUNS_BYTES = 2**25  # What the runs' own results should come to, unless there are only two.
-_CHUNK_VALUES, _VIEW_VALUES = (
-    2**16,
-    2**21,
-)  # Values in a chunk that is copied, which must fit L2; and in one that is not.
+_CHUNK_VALUES, _VIEW_VALUES = 2**16, 2**21  # In a chunk that is copied, which must fit L2; and in one that is not.
 _UNWEIGHTED, _NO_INDICES, _NO_INDPTR = (read_only(np.empty(0, dtype)) for dtype in (float, np.int32, np.intp))
 
 
@@ -144,7 +142,7 @@ class Rows:
         )
         with np.errstate(invalid="ignore"):
             lower = self.reduce(work, rows_at_once, 8 * side * side)
-        return np.where(np.tri(side, dtype=bool), lower, np.transpose(lower))
+        return _mirrored(lower)
 
     def feature_moments(self, units: Units) -> tuple[np.ndarray, np.ndarray]:
         """Of `moments`, only the columns for X and for the ones, and the diagonal: less work for many targets."""
@@ -187,8 +185,20 @@ class Rows:
         return out, sum(squares for _, squares in parts)
 
     def _sparse_moments(self, units: Units) -> np.ndarray:
-        def work(rows: Rows, chunks: Iterator[slice]) -> Any:
-            return sum((Z.T @ Z).toarray() for Z in (rows.sparse_table(chunk, units) for chunk in chunks))
+        side = len(units.shift) + 1
+
+        def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
+            sums = np.zeros((side, side))
+            for Z in (rows.sparse_table(chunk, units) for chunk in chunks):
+                Z.sort_indices()
+                ones = np.ones(Z.shape[0])
+                Explicit(Stored.of(Z), ones, rows.team).add_moments(sums, ones, np.empty((len(ones), 0)))
+            return sums
 
         with np.errstate(invalid="ignore", over="ignore"):
-            return self.reduce(work, SPARSE_CHUNK, 8 * len(units.shift) ** 2)
+            lower = self.reduce(work, SPARSE_CHUNK, 8 * side * side)
+        return _mirrored(lower)
+
+
+def _mirrored(lower: np.ndarray) -> np.ndarray:
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)

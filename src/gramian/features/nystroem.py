@@ -116,7 +116,10 @@ class _NystroemDesign(Design):
             rows = self.rows[chunk]
             values: np.ndarray = np.empty((len(rows), padded(self.width)), working)
             self._gram.transposed().fill(rows, self._landmarks, values)
-            out[chunk] = self._map.apply(np.ascontiguousarray(values[:, : self.width]))
+            values = values[:, : self.width]
+            out[chunk] = values if working is precision else self._map.apply(np.ascontiguousarray(values))
+        for chunk in self.chunks() if working is precision else ():  # Apart, or BLAS's idle threads would slow ours.
+            out[chunk] = self._map.apply(out[chunk])
         return out
 
     def times(self, weights: np.ndarray, precision: type = np.float64) -> np.ndarray:

@@ -27,6 +27,8 @@ MOST_VALUES = 2**28
 _MULTIPLIED_OUT_UP_TO = 2**25  # Values of a matrix that stands in for its factors, where that is quicker.
 _ORTHOGONAL_UP_TO = 32  # Features. With more, Hadamard factors are as accurate, and quicker to draw and to apply.
 _QUICK_QR = 256
+_FEW_DIRECTIONS = 32  # Features for each direction.
+_SPARSE_LEAD = 2  # Products of a sparse row with the matrix, for each feature, below which Hadamard factors lose.
 # Vector instructions, relative to a multiply-add of the dense product: for each stored value of a sparse row, for each
 # stage of a Hadamard transform and for its start, for a rotation, and for a pair of features. Timed on AVX2.
 _SPARSE_COST, _STAGE_COST, _BLOCK_COST, _ROTATION_COST, _PAIR_COST = 3.0, 1.5, 400.0, 9.0, 35.0
@@ -118,8 +120,11 @@ class RandomMap(FeatureMap):
         return Directions("gaussian", features, (images[:, :count] - images[:, count:]).T)
 
 
-def choose_method(kernel: str, features: int, width: int) -> str:
-    if kernel == "laplacian":
+def choose_method(kernel: str, X: Any, width: int) -> str:
+    """A few directions among very many features are nearly orthogonal as they come, and only they skip zeros."""
+    features, count = X.shape[1], (width + 1) // 2
+    few = _FEW_DIRECTIONS * count <= features and count * features <= _MULTIPLIED_OUT_UP_TO
+    if kernel == "laplacian" or (sp.issparse(X) and few and count * X.nnz < _SPARSE_LEAD * features * X.shape[0]):
         return "gaussian"
     padding_wastes = width // 2 < hadamard_side(features, width) and features <= _QUICK_QR
     return "orthogonal" if features <= _ORTHOGONAL_UP_TO or padding_wastes else "hadamard"
@@ -183,7 +188,7 @@ class _RandomDesign(Design):
             def job(
                 tickets: np.ndarray, sums: np.ndarray = sums, span: Any = (part.start, part.start + count, each)
             ) -> int:
-                return sweep(*operands, sums, span, workspace_for(self.team.workspace, projection, activation), tickets)
+                return sweep(*operands, sums, span, workspace_for(self.team.workspace, *operands[:3]), tickets)
 
             self.team.share(job, count * cycles)
             total += sums.sum(axis=0, dtype=float)

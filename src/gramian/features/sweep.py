@@ -25,7 +25,7 @@ from gramian.compute.simd import (
     store,
 )
 from gramian.compute.tickets import claim, finish_and_claim
-from gramian.features.projections import MATRIX, Projection, project, project_sparse
+from gramian.features.projections import GIVENS, MATRIX, Projection, project, project_sparse
 
 _SPAN, _DOT_SPAN = 4 * REGISTER, 2 * REGISTER
 
@@ -51,11 +51,13 @@ class Activation(NamedTuple):
     """If the width is odd, the last pair becomes one feature with these factors."""
 
 
-def workspace_for(workspace: Workspace, projection: Projection, activation: Activation) -> tuple[np.ndarray, ...]:
+def workspace_for(
+    workspace: Workspace, projection: Projection, activation: Activation, table: Table
+) -> tuple[np.ndarray, ...]:
     precision, group = activation.radii.dtype.type, projection.group
     sizes = {
-        "inputs": group * projection.input_stride,
-        "panel": padded(projection.side) * SQUARE,
+        "inputs": 0 if len(table.indptr) and projection.kind == MATRIX else group * projection.input_stride,
+        "panel": padded(projection.side) * SQUARE * (projection.kind == GIVENS),
         "projections": group * projection.stride,
         "features": 6 * (2 * len(activation.radii) + 16),
     }

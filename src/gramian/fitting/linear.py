@@ -14,7 +14,7 @@ from gramian.solvers.least_squares import Answer, Columns, Spectrum
 from gramian.solvers.nonnegative import solve_nonnegative
 from gramian.solvers.sparse_least_squares import solve_sparse
 from gramian.solvers.tall import NormalEquations, solve_tall
-from gramian.solvers.wide import solve_wide
+from gramian.solvers.wide import WideSystem, solve_wide
 
 LOOSEST_TOLERANCE = 1e-8
 _SPARSE_GRAM_WIDTH = 1000  # Wider sparse problems are solved iteratively,
@@ -64,18 +64,20 @@ def fit_linear(
     alphas: np.ndarray,
     tolerance: float,
     max_steps: int | None = None,
-    equations: NormalEquations | None = None,
+    equations: NormalEquations | WideSystem | None = None,
 ) -> LinearFit:
-    """Solve on the smaller side, from the rows' normal `equations` if those are at hand."""
+    """Solve on the smaller side, from the `equations` of that side if they are at hand."""
     start, history = time.perf_counter(), None
-    if equations or not rows.whole or (is_tall(rows) and not (rows.sparse and rows.width > _SPARSE_GRAM_WIDTH)):
+    if isinstance(equations, WideSystem):
+        columns, answers, spectrum = solve_wide(equations, alphas)
+    elif equations or not rows.whole or (is_tall(rows) and not (rows.sparse and rows.width > _SPARSE_GRAM_WIDTH)):
         equations, answers, spectrum = solve_tall(rows, intercept, alphas, equations)
         columns, summary = equations.columns, equations.summary()
         history = summary and History(*summary)
     elif rows.sparse and not is_small(rows):
         columns, answers, spectrum = solve_sparse(rows, intercept, alphas, tolerance, max_steps)
     else:
-        columns, answers, spectrum = solve_wide(rows, intercept, alphas)
+        columns, answers, spectrum = solve_wide(WideSystem(rows, intercept), alphas)
     return _record(columns, answers, alphas, tolerance, spectrum, history, start)
 
 

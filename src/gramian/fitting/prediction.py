@@ -12,15 +12,17 @@ from gramian.compute.threads import Team
 from gramian.features.maps import FeatureMap
 from gramian.fitting.duplicates import Copies
 from gramian.fitting.machine import Expansion, Machine, routes_for
-from gramian.fitting.voting import tally
+from gramian.fitting.voting import Errors, tally
+from gramian.kernels.few_targets import FEW
 from gramian.kernels.functions import Kernel
 from gramian.kernels.fused import Sources
 from gramian.kernels.gram import Gram, slices
 from gramian.kernels.grams import new_rows_gram
 from gramian.kernels.stored import count_rows, take_rows
 
+_CHUNK_ROWS = 128  # Two panels.
 _CHUNK_VALUES = 2**21  # Decisions, or features, of the rows that are in hand at once.
-_SIGNS_IN_SINGLE_FROM = 200_000  # Kernel values, below which the check costs more than float32 saves.
+_SIGNS_IN_SINGLE_FROM = 400_000  # Cycles, below which the check costs more than float32 saves.
 _SIGN_SAFETY = 32  # Times the error of independent roundings. The worst seen on real sets was 5.1 times.
 _VALUES_IN_SINGLE_FROM = 2000  # Support vectors. It rests on the model alone, so that batches agree with one another.
 _PROBE_ROWS, _PROBE_SAFETY = 64, 2
@@ -40,7 +42,8 @@ class Predictor:
             self._points = Sources(machine.kernel, machine.vectors, free_intercept=False)
             self._sources, self._weights = copies.firsts, copies.add_up(self._weights)
             counts = np.bincount(labels[copies.firsts], minlength=self._classes)
-        self._routes = routes_for(counts)
+        self._routes, self._width = routes_for(counts), self._points.points.stored_per_row if self._points else 0
+        self._row_cycles = len(self._sources) * (self._width + len(self._weights) + 10) / 16
 
     def decisions(self, X: Any, team: Team) -> np.ndarray:
         """A column for each decision function."""
@@ -59,39 +62,50 @@ class Predictor:
 
         return self._in_chunks(X, team, evaluate)
 
-    def signs(self, X: Any, team: Team) -> np.ndarray:
-        """Numbers that have the signs of the one decision function."""
+    def positives(self, X: Any, team: Team, or_zero: bool = False) -> np.ndarray:
+        """Whether the one decision function is above 0."""
 
-        def evaluate(chunk: Any, gram: Gram | None) -> np.ndarray:
-            decisions, errors = self._decide_roughly(chunk, gram)
-            if errors is not None:
-                doubtful = np.flatnonzero(np.abs(decisions[0]) < errors[0] * errors[1])
-                decisions[:, doubtful] = self._decide(chunk, gram, np.float64, doubtful)
-            return decisions[0]
+        def judge(decisions: np.ndarray, errors: Errors | None) -> tuple[np.ndarray, Any]:
+            positive = decisions[0] >= 0 if or_zero else decisions[0] > 0
+            return positive, errors and np.abs(decisions[0]) < errors[0] * errors[1]
 
-        return self._in_chunks(X, team, evaluate)
+        return self._labels(X, team, judge)
 
     def winners(self, X: Any, team: Team, break_ties: bool) -> np.ndarray:
         """The class with the most votes, of more than two."""
 
-        def evaluate(chunk: Any, gram: Gram | None) -> np.ndarray:
-            decisions, errors = self._decide_roughly(chunk, gram)
-            winners = (result := tally(decisions, self._classes, errors)).winners(break_ties)
-            if errors is not None:
-                doubtful = result.unsettled()
-                winners[doubtful] = tally(self._decide(chunk, gram, np.float64, doubtful), self._classes).winners(
-                    break_ties
-                )
-            return winners
+        def judge(decisions: np.ndarray, errors: Errors | None) -> tuple[np.ndarray, Any]:
+            result = tally(decisions, self._classes, errors)
+            return result.winners(break_ties), errors and result.unsettled()
 
-        return self._in_chunks(X, team, evaluate)
+        return self._labels(X, team, judge)
+
+    def _labels(self, X: Any, team: Team, judge: Callable[..., tuple[np.ndarray, Any]]) -> np.ndarray:
+        """By float32 where that pays. The rows that `judge` then finds doubtful are redone together in float64."""
+
+        def exactly(chunk: Any, gram: Gram | None) -> np.ndarray:
+            return judge(self._decide(chunk, gram), None)[0]
+
+        def roughly(chunk: Any, gram: Gram | None) -> np.ndarray:
+            if gram is None or gram.sensitivities is None:
+                return exactly(chunk, gram).astype(np.intp)
+            decisions = self._decide(chunk, gram, np.float32)
+            labels, doubtful = judge(decisions, (self._unit_errors, gram.sensitivities[1]))
+            return np.where(doubtful, -1, labels)
+
+        count = count_rows(X)
+        if self._points is None or count <= FEW or count * self._row_cycles < _SIGNS_IN_SINGLE_FROM:
+            return self._in_chunks(X, team, exactly)
+        labels = self._in_chunks(X, team, roughly)
+        if len(doubtful := np.flatnonzero(labels < 0)):
+            labels[doubtful] = self._in_chunks(take_rows(X, doubtful), team, exactly)
+        return labels
 
     def _in_chunks(self, X: Any, team: Team, evaluate: Callable[[Any, Gram | None], np.ndarray]) -> np.ndarray:
         count = count_rows(X)
         results: list[np.ndarray] = []
-        width = 0 if self._points is None else self._points.points.stored_per_row
-        most = 64 * (1 + int(_CHUNK_VALUES / max(self._routes.total, width)) // 64)
-        for part in slices(count, len(self._sources) * (width + len(self._weights) + 10) / 16, 64, most):
+        most = _CHUNK_ROWS * (1 + int(_CHUNK_VALUES / max(self._routes.total, self._width)) // _CHUNK_ROWS)
+        for part in slices(count, self._row_cycles, _CHUNK_ROWS, most):
             chunk = X if part.stop >= count and not results else take_rows(X, part)
             chunk = kernel.design(chunk, team) if isinstance(kernel := self.machine.kernel, FeatureMap) else chunk
             results.append(evaluate(chunk, self._gram(chunk, team)))
@@ -116,12 +130,6 @@ class Predictor:
             return X.times(planes) + intercepts
         sums: Any = np.zeros(count_rows(X)) if planes is None else planes @ X.T
         return (sums.toarray() if sp.issparse(sums) else sums) + intercepts
-
-    def _decide_roughly(self, X: Any, gram: Gram | None) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
-        """Decisions by float32 where that pays, and if so the factors of their errors, by function and by row."""
-        if gram is None or count_rows(X) * len(self._sources) < _SIGNS_IN_SINGLE_FROM or gram.sensitivities is None:
-            return self._decide(X, gram), None
-        return self._decide(X, gram, np.float32), (self._unit_errors, gram.sensitivities[1])
 
     @cached_property
     def _unit_errors(self) -> np.ndarray:

@@ -116,6 +116,8 @@ class Training:
         sample = Sample(self._rows[places], self.y[places], weights[places], self.classes)
         if self.classes > 2 and len(places) > SMALL and not isinstance(gram, HeldGram):
             gram = ClassGram(gram, sample.rows, sample.y, control.budget / 4)
+        elif formulation.lines == 2 and len(places) > SMALL:  # A row's two variables have the same kernel values.
+            gram = held(gram, sample.rows, 0.0, control.budget / 2)
         lines, intercepts = np.zeros((max(self.classes - 1, formulation.lines), len(weights))), _walkovers(sample)
         solved = Solved(formulation, lines, intercepts, np.ones(len(intercepts)), {}, weights)
         for problems in formulation.translate(sample, gram.magnitude):

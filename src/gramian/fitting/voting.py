@@ -6,6 +6,9 @@ import numpy as np
 
 from gramian.compute.jit import compiled
 
+Errors = tuple[np.ndarray, np.ndarray]
+"""A decision's error is the product of the first for its pair and the second for its sample."""
+
 
 class Tally(NamedTuple):
     """Each array has a row for each class, and a column for each sample."""
@@ -21,14 +24,14 @@ class Tally(NamedTuple):
         return (self.scores if break_ties else self.votes).argmax(axis=0)
 
     def unsettled(self) -> np.ndarray:
-        """The samples whose top vote is tied, or could be if their doubtful decisions went the other way."""
+        """Whether a sample's top vote is tied, or could be if its doubtful decisions went the other way."""
         leaders, samples = self.votes.argmax(axis=0), np.arange(self.votes.shape[1])
         at_least = self.votes[leaders, samples] - self.doubts[leaders, samples]
-        return np.flatnonzero((self.votes + self.doubts >= at_least).sum(axis=0) > 1)
+        return (self.votes + self.doubts >= at_least).sum(axis=0) > 1
 
 
-def tally(decisions: np.ndarray, classes: int, errors: tuple[np.ndarray, np.ndarray] | None = None) -> Tally:
-    """`decisions` has a row for each pair. Each one's error is the product of `errors` for its pair and its sample."""
+def tally(decisions: np.ndarray, classes: int, errors: Errors | None = None) -> Tally:
+    """`decisions` has a row for each pair."""
     result = Tally(*np.zeros((3, classes, decisions.shape[1])))
     pair_errors, sample_errors = errors or (np.zeros(len(decisions)), np.zeros(decisions.shape[1]))
     _count(np.ascontiguousarray(decisions), pair_errors, sample_errors, result)

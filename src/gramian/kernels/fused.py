@@ -8,6 +8,7 @@ import numpy as np
 from gramian.compute.memory import padded
 from gramian.compute.simd import REGISTER
 from gramian.compute.threads import Team
+from gramian.kernels.few_targets import FEW, add_products
 from gramian.kernels.functions import DOT, Kernel, magnitudes, sensitivities
 from gramian.kernels.gram import Gram, Routes, slices
 from gramian.kernels.layout import PANEL, TILE
@@ -17,6 +18,7 @@ from gramian.kernels.tiles import sweep, workspace_for
 _CURVE_OPERATIONS = 10
 _MIRRORED_SIDES = 4  # With more rows of weights, summing across lanes costs more than symmetry saves.
 _SINGLE_BELOW = 1e15  # Squares of larger numbers, and of their inverses, come near the ends of float32's range.
+_THIN_FROM = 100_000  # Operations for each target. Fewer take microseconds, and are not worth more compiled code.
 _LARGEST = 1e300
 _DIRECT = Routes(np.array([2**62]), np.zeros((1, 1), np.intp), 1)
 _NO_SUMS = np.empty((0, 0))
@@ -133,6 +135,10 @@ class FusedGram(Gram):
     ) -> None:
         precision = block.dtype.type
         left, right = self.targets.layout(precision), self.sources.points.layout(precision)
+
+        thin = len(targets) <= FEW and precision is np.float64 and len(weights) and mirror_from < 0
+        if thin and not self.frame.sparse and len(sources) * (left.width + len(weights) + 10) > _THIN_FROM:
+            return add_products(self.team, self._formula, left, targets, right, sources, weights, routes, sums)
 
         def job(tickets: np.ndarray) -> int:
             space = workspace_for(self.team.workspace, left, precision)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gramian.compute.jit import compiled
+from gramian.compute.jit import compiled, reduction
 from gramian.compute.memory import read_only
 from gramian.compute.simd import accumulate, filled, fma, item, lanes, load
 from gramian.compute.threads import Team
@@ -31,6 +31,37 @@ def weighted_sum(team: Team, matrix: np.ndarray, rows: np.ndarray, weights: np.n
     sums = np.zeros(matrix.shape[1])
     team.share(partial(_weighted_sum, matrix, rows, weights.astype(matrix.dtype), sums), len(rows) * len(sums))
     return sums
+
+
+def gathered_dots(
+    team: Team, matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, lines: np.ndarray
+) -> np.ndarray:
+    """lines @ matrix[rows][:, columns].T in float64."""
+    out = np.empty((len(lines), len(rows)))
+    job = partial(_gathered_dots, read_only(matrix), rows, columns, read_only(lines, float), out)
+    team.share(job, 2 * out.size * len(columns))
+    return out
+
+
+@compiled
+def _gathered_dots(
+    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, lines: np.ndarray, out: np.ndarray, tickets: np.ndarray
+) -> int:
+    pieces, piece = (len(rows) + _BAND - 1) // _BAND, claim(tickets)
+    while piece < pieces:
+        for i in range(piece * _BAND, min((piece + 1) * _BAND, len(rows))):
+            for k in range(len(lines)):
+                out[k, i] = _gathered_dot(matrix[rows[i]], columns, lines[k])
+        piece = finish_and_claim(tickets)
+    return pieces
+
+
+@reduction
+def _gathered_dot(row: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(columns)):
+        total += item(row, item(columns, j)) * item(weights, j)
+    return total
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Shares kernel values between the many fits of a search or a calibration."""
+"""Shares kernel values between the many fits of a search or a calibration, or the two halves of a ν-regression."""
 
 import threading
 
@@ -21,7 +21,7 @@ def held(gram: Gram, rows: np.ndarray, tolerance: float, budget: float) -> Gram:
 class HeldGram(Gram):
     """Holds float32 values, and float64 ones if small problems ask.
 
-    It is for fits that only score rows: no model's certificate rests on it.
+    With a tolerance above 0 it is for fits that only score rows: no model's certificate may rest on it.
     """
 
     cycles = 1.0

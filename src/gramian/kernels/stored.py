@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gramian.compute.threads import Team
-from gramian.kernels.gathers import gather
+from gramian.kernels.gathers import gather, gathered_dots
 from gramian.kernels.gram import Gram
 
 _BLOCK_SIDE = 1024  # Large enough for BLAS inside the user's function, small enough for Ctrl-C and memory.
@@ -84,6 +84,12 @@ class PrecomputedGram(SuppliedGram):
         if not self._symmetric:
             return super().fill(sources, targets, out)
         return gather(self.team, self._matrix, sources, targets, out)
+
+    def product(self, weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, precision: type) -> np.ndarray:
+        if self._symmetric and sources is not targets:
+            return super().product(weights, sources, targets, precision)
+        sums = gathered_dots(self.team, self._matrix, targets, sources, np.atleast_2d(weights))
+        return sums.reshape(*weights.shape[:-1], len(targets))
 
     def transposed(self) -> Gram:
         """For reading only: its size and its sample are still those of the sources."""

@@ -33,7 +33,12 @@ class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):
     def predict(self, X: Any) -> np.ndarray:
         """X @ coef_.T + intercept_"""
         self._require_fit()
-        return check_features(self, X, reset=False, any_order=True) @ self.coef_.T + self.intercept_
+        X = check_features(self, X, reset=False, any_order=True, finite=False)
+        with np.errstate(invalid="ignore"):
+            predictions = X @ self.coef_.T + self.intercept_
+        if not (np.isfinite(predictions).all() and self.coef_.all()):  # Otherwise, X is finite.
+            assert_all_finite(X, input_name="X", estimator_name=type(self).__name__)
+        return predictions
 
     @contextmanager
     def _rows(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> Iterator[tuple[Rows, bool]]:

@@ -32,7 +32,7 @@ class RandomFeatures(Approximation):
     method : {"auto", "gaussian", "orthogonal", "hadamard", "givens"}
         Independent directions; orthogonal blocks by Gram-Schmidt; or orthogonal blocks that take O(d log d) time and
         memory, by Hadamard factors or by Givens rotations. "auto" is "orthogonal" for few features and "hadamard" for
-        many.
+        many, but "gaussian" for very wide sparse rows.
     radii : {"auto", "stratified", "chi", "fixed"}
         Lengths from each slice of the χ distribution, which is "auto"; independent ones; or their root mean square,
         which is biased except for "arccos", where it is "auto".
@@ -86,7 +86,7 @@ class RandomFeatures(Approximation):
                 "which is its Euclidean twin."
             )
         width = default_width(X.shape[1]) if self.n_components == "auto" else int(self.n_components)
-        self.method_ = choose_method(kernel.name, X.shape[1], width) if self.method == "auto" else self.method
+        self.method_ = choose_method(kernel.name, X, width) if self.method == "auto" else self.method
         self.radii_ = self.radii if self.radii != "auto" else "fixed" if kernel.name == "arccos" else "stratified"
         self.gamma_, sample = (
             kernel.gamma,

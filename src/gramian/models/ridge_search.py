@@ -83,7 +83,7 @@ class RidgeCV(LinearModel):
         return self
 
     def _leave_one_out(self, rows: Rows, alphas: np.ndarray, flat: bool) -> tuple[np.ndarray, Any]:
-        """A line of scores for each alpha that is to be chosen, and the normal equations if they were formed."""
+        """A line of scores for each alpha that is to be chosen, and the equations if they were formed."""
         weights = rows.weights if rows.whole and rows.weights is not None else np.ones(1)
         if rows.counted < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of positive weight, but there is only 1 sample.")

@@ -29,7 +29,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """The class that wins the most pairs."""
         predictor, X, team = self._prepare(X)
         if len(self.classes_) == 2:
-            return self.classes_.take(predictor.signs(X, team) > 0)
+            return self.classes_.take(predictor.positives(X, team))
         return self.classes_.take(predictor.winners(X, team, self._breaks_ties()))
 
     @available_if(lambda self: self._calibrated)

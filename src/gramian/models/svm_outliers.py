@@ -65,7 +65,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def predict(self, X: Any) -> np.ndarray:
         """1 for inliers and -1 for outliers."""
         predictor, X, team = self._prepare(X)
-        return np.where(predictor.signs(X, team) >= 0, 1, -1)
+        return np.where(predictor.positives(X, team, or_zero=True), 1, -1)
 
     def _respond(self, method: str, decisions: np.ndarray) -> np.ndarray:
         return np.where(decisions[0] >= 0, 1, -1) if method == "predict" else decisions[0]

@@ -1,6 +1,6 @@
 """Checks users' data and brings it to the forms that `fitting` takes.
 
-Clean NumPy and CSR arrays skip scikit-learn's validation, which takes longer than a small fit. Anything else,
+Clean arrays, CSR and small frames skip scikit-learn's validation, which takes longer than a small fit. Anything else,
 and anything wrong, goes through it and gets its messages.
 """
 
@@ -17,6 +17,7 @@ from gramian.compute.cluster import is_dask
 from gramian.kernels.stored import count_rows
 
 _FLOATS = (np.float64, np.float32)
+_SMALL_FRAME = 2000  # Rows.
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool, any_order: bool = False, finite: bool = True) -> Any:
@@ -32,6 +33,8 @@ def check_features(estimator: Any, X: Any, *, reset: bool, any_order: bool = Fal
         if X.shape[1] == estimator.n_features_in_:
             return X
     refuse_chunks(estimator, X)
+    if not reset and (values := _small_frame(estimator, X, finite)) is not None:
+        return values
     options = {"dtype": _FLOATS, "order": None if any_order else "C", "ensure_all_finite": finite}
     X = validate_data(estimator, X, accept_sparse="csr", reset=reset, **options)
     if not sp.issparse(X):
@@ -40,6 +43,15 @@ def check_features(estimator: Any, X: Any, *, reset: bool, any_order: bool = Fal
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()
     return X.astype(np.float64, copy=False)
+
+
+def _small_frame(estimator: Any, X: Any, finite: bool) -> np.ndarray | None:
+    """Its values, if they are clean and its columns are those of the fit."""
+    if not (hasattr(X, "to_numpy") and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_")):
+        return None
+    if len(X) > _SMALL_FRAME or not np.array_equal(np.asarray(X.columns, object), estimator.feature_names_in_):
+        return None
+    return np.ascontiguousarray(values) if _is_clean(values := X.to_numpy(), 2, finite) else None
 
 
 def refuse_chunks(estimator: Any, X: Any) -> None:

@@ -6,18 +6,20 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gramian.compute.cholesky import cholesky
-from gramian.compute.memory import padded
+from gramian.compute.memory import DEFAULT_BUDGET, padded
+from gramian.kernels.stored import PrecomputedGram
 from gramian.solvers.kernel_system import KernelSystem, Solution
 from gramian.solvers.spectral import Spectral
 
 _SINGULAR = 1e-13  # With α = 0, the reciprocal condition below which the coefficients would not be the shortest.
 _EIGENVECTORS_UP_TO = 6000  # Rows. They cost twenty times a Cholesky factorisation.
 _REFINEMENTS = 3
+_STORED_FROM_CYCLES = 10
 
 
 def solve_directly(system: KernelSystem, tolerance: float) -> Solution:
     """By Cholesky, or LDLᵀ if the matrix is indefinite, or its eigenvectors if it is singular."""
-    c = np.zeros(system.Y.shape)
+    c, system = np.zeros(system.Y.shape), _stored_if_costly(system)
     for alpha in set(system.alphas.tolist()):
         chosen = np.flatnonzero(system.alphas == alpha)
         solution = _solve_alike(system.targets(chosen), alpha, tolerance)
@@ -33,6 +35,17 @@ def whole_matrix(system: KernelSystem) -> np.ndarray:
     system.gram.fill(system.rows, system.rows, out)
     out[len(system.rows) :] = 0
     return out
+
+
+def _stored_if_costly(system: KernelSystem) -> KernelSystem:
+    """So that the residuals need not compute the values again."""
+    gram, count = system.gram, len(system.rows)
+    costly = gram.cycles > _STORED_FROM_CYCLES and 16 * count**2 <= DEFAULT_BUDGET
+    if not costly or isinstance(gram, PrecomputedGram) or np.ndim(gram.magnitudes(system.rows)):
+        return system
+    stored = PrecomputedGram(whole_matrix(system), gram.team, symmetric=True)
+    stored.magnitude, stored.definite = gram.magnitude, gram.definite
+    return system._replace(gram=stored, rows=np.arange(count))
 
 
 def _solve_alike(system: KernelSystem, alpha: float, tolerance: float) -> Solution:

@@ -7,7 +7,7 @@ from gramian.compute.blas import single_threaded_blas
 from gramian.solvers.certificate import Status
 from gramian.solvers.control import Control
 from gramian.solvers.kernel_system import KernelSystem, Solution, midranges
-from gramian.solvers.low_rank import LowRank
+from gramian.solvers.low_rank import Costs, LowRank
 
 _SINGLE_MARGIN = 30  # float32 products are used if α exceeds their error on a unit vector by this factor.
 _AIM = 0.5
@@ -20,7 +20,8 @@ class ConjugateGradients:
     Products are float32 where α allows. Each run solves for the float64 residual that the one before has left.
     """
 
-    def __init__(self, system: KernelSystem, control: Control, tolerance: float) -> None:
+    def __init__(self, system: KernelSystem, control: Control, tolerance: float, patience: float = np.inf) -> None:
+        """Raises `TooSlow` if it would take more cycles than `patience`."""
         self._system, self._control, self._tolerance, self.steps = system, control, tolerance, 0
         gram, count = system.gram, len(system.rows)
         self._noise = 0.0  # The error of a float32 product, for each unit of a vector's norm.
@@ -33,7 +34,8 @@ class ConjugateGradients:
         budget = max(control.budget - gram.overhead, control.budget / 4)
         with single_threaded_blas():
             precision = np.float32 if self._single else np.float64
-            self._low_rank = LowRank(gram, system.rows, system.weights, system.alphas, step_cycles, budget, precision)
+            costs = Costs(step_cycles, patience, budget)
+            self._low_rank = LowRank(gram, system.rows, system.weights, system.alphas, costs, precision)
             self._ones = self._low_rank.solve(np.ones(system.Y.shape), system.alphas) if system.intercept else None
 
     def solve(self) -> Solution:

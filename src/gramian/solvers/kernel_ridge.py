@@ -1,5 +1,6 @@
 """Chooses how to solve a kernel ridge problem."""
 
+import math
 from dataclasses import replace
 
 from gramian.solvers.certificate import Status
@@ -7,13 +8,11 @@ from gramian.solvers.control import Control
 from gramian.solvers.kernel_direct import solve_directly
 from gramian.solvers.kernel_iterative import ConjugateGradients, solve_indefinite
 from gramian.solvers.kernel_system import KernelSystem, Solution
+from gramian.solvers.low_rank import FACTOR_CYCLES, TooSlow
 
 DIRECT_AT_MOST = 20_000
 """Rows. The matrix then takes 3.2 GB, and is stored only if nothing else will do."""
-_ALWAYS_DIRECT, _ROWS_PER_CYCLE = (
-    1500,
-    500,
-)  # Factoring wins up to so many rows, plus so many for each cycle of a value.
+_ALWAYS_DIRECT, _ROWS_PER_CYCLE = 1500, 500  # Factoring wins up to these rows, and these for each cycle of a value.
 _STEPS = 3000
 
 
@@ -21,7 +20,8 @@ def solve_kernel_ridge(system: KernelSystem, tolerance: float, control: Control)
     """Conjugate gradients where they are quicker than factoring, for as long as they are."""
     count, gram = len(system.rows), system.gram
     value_cycles, storable = gram.cycles + len(system.Y) / 8, count <= DIRECT_AT_MOST
-    quick = count <= _ALWAYS_DIRECT + _ROWS_PER_CYCLE * value_cycles and 8 * count**2 <= control.budget
+    fits = 8 * count**2 <= control.budget
+    quick = fits and count <= _ALWAYS_DIRECT + _ROWS_PER_CYCLE * value_cycles
     if storable and (quick or not gram.definite or not system.alphas.all()):
         return solve_directly(system, tolerance)
     if not system.alphas.all():
@@ -31,7 +31,11 @@ def solve_kernel_ridge(system: KernelSystem, tolerance: float, control: Control)
     control = replace(control, max_steps=50 + int(count / 40 / value_cycles) if storable else _STEPS)
     if not gram.definite:
         return solve_indefinite(system, tolerance, control)
-    solution = ConjugateGradients(system, control, tolerance).solve()
+    try:
+        patience = count**2 * (FACTOR_CYCLES * count + 3 * gram.cycles) if fits else math.inf
+        solution = ConjugateGradients(system, control, tolerance, patience).solve()
+    except TooSlow:
+        return solve_directly(system, tolerance)
     if storable and solution.violations.max() > tolerance:
         return solve_directly(system, tolerance)
     return solution._replace(stop=Status.STALLED)

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,25 @@ from gramian.kernels.pivoting import BLOCK, COLUMNS, PivotedCholesky, Stage
 
 _RUNS = 4
 _RANK_CYCLES = 0.11  # For each column and each square of the rank: to make F, and to multiply it by itself.
-_FACTOR_CYCLES = 0.03  # For each cube of the rank, and each α that needs all of it.
+FACTOR_CYCLES = 0.03
+"""For each cube of the side of a Cholesky factorisation."""
 _ENOUGH = 0.5  # An α needs no more rows once the eigenvalues that are left are below this share of it.
 _STEPS_PER_ROOT = 1.5  # Steps worth saving, for each unit of √(1 + largest eigenvalue left / α). Timed on real sets.
+_WARY = 0.1  # The share of the patience after which the expected steps are believed.
 _SPAN = 4 * REGISTER
+
+
+class Costs(NamedTuple):
+    step: float
+    """Cycles for one step of conjugate gradients."""
+    patience: float
+    """Cycles that another method would take."""
+    budget: float
+    """Bytes."""
+
+
+class TooSlow(Exception):
+    """The steps that are still expected would outlast the patience."""
 
 
 class LowRank:
@@ -30,13 +46,12 @@ class LowRank:
         rows: np.ndarray,
         weights: np.ndarray,
         alphas: np.ndarray,
-        step_cycles: float,
-        budget: float,
+        costs: Costs,
         precision: type,
     ) -> None:
         self._gram, self._rows, self._weights = gram, rows, weights
         count, width = len(rows), padded(len(rows))
-        most = max(BLOCK, min(count, int(budget / (width * np.dtype(precision).itemsize))))
+        most = max(BLOCK, min(count, int(costs.budget / (width * np.dtype(precision).itemsize))))
         factor = PivotedCholesky(gram, rows, weights, most, precision)
         self._factors: dict[float, tuple[np.ndarray, float]] = {}
         self._stages: list[Stage] = []
@@ -45,9 +60,12 @@ class LowRank:
             stage = factor.extend(random)
             self._stages.append(stage)
             unmet = np.count_nonzero(stage.eigenvalue >= _ENOUGH * alphas)
-            cycles = stage.rank**2 * (_RANK_CYCLES * count + _FACTOR_CYCLES * unmet * stage.rank)
-            if not unmet or cycles > _STEPS_PER_ROOT * math.sqrt(1 + stage.eigenvalue / alphas[0]) * step_cycles:
+            cycles = stage.rank**2 * (_RANK_CYCLES * count + FACTOR_CYCLES * unmet * stage.rank)
+            expected = _STEPS_PER_ROOT * math.sqrt(1 + stage.eigenvalue / alphas[0]) * costs.step
+            if not unmet or cycles > expected:
                 break
+            if cycles > _WARY * costs.patience and expected > costs.patience:
+                raise TooSlow
         self._F, self.rank = factor.F, factor.rank
         runs = [factor.chunks[run::_RUNS] for run in range(_RUNS)]
         self._inner = np.sum(gram.team.map(self._inner_products, runs), axis=0)

@@ -111,7 +111,7 @@ class WidePath:
             spectral = Spectral.of((self._X @ self._X.T).toarray(), rows.Y[self._kept], self._weights, intercept)
             self._spectral = spectral._replace(values=np.maximum(spectral.values, 0))
             return
-        system = WideSystem(rows, intercept)
+        self.equations = system = WideSystem(rows, intercept)
         self.columns, self._X = system.columns, None
         if system.gram.diagonal().max(initial=0) < _SQUARING_LIMIT * alphas.min():
             values, U = np.linalg.eigh(system.gram)

@@ -1,37 +1,39 @@
 """Large sparse least squares, by conjugate gradients on the normal equations. X is only ever multiplied."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from gramian.compute.blas import single_threaded_blas
+from gramian.compute.explicit import Explicit, Stored
 from gramian.compute.rows import Rows
 from gramian.kernels.matrices import centred
 from gramian.solvers.certificate import Status
 from gramian.solvers.factors import column_scales
 from gramian.solvers.least_squares import Answer, Columns, Spectrum
 
-_STEPS = 20_000
-_RUN_VALUES, _MOST_RUNS = 200_000, 4
+_STEPS, _UNSCALED_STEPS = 20_000, 1000
 
 
 class _Centred:
     """√W (X − means). Mostly filled columns are shifted outright, so that an offset costs no digits."""
 
     def __init__(self, rows: Rows, columns: Columns) -> None:
-        shift, self._team = rows.units(columns.intercept).shift[: rows.width], rows.team
+        shift = rows.units(columns.intercept).shift[: rows.width]
         X = centred(rows.X, shift if shift.any() else None)
-        self.roots, self._rest = rows.roots(slice(0, rows.count)), columns.means[: rows.width] - shift
-        runs = max(1, min(_MOST_RUNS, X.nnz // _RUN_VALUES))
-        self._runs = [slice(rows.count * run // runs, rows.count * (run + 1) // runs) for run in range(runs)]
-        self._parts = [X[run] for run in self._runs]
+        self.roots, rest = rows.roots(slice(0, rows.count)), columns.means[: rows.width] - shift
+        self.used = np.flatnonzero(np.bincount(X.indices, minlength=rows.width))
+        """The other columns are all 0, and are left out."""
+        places = np.zeros(rows.width, np.int32)
+        places[self.used] = np.arange(len(self.used))
+        X = sp.csr_array((X.data, places[X.indices], X.indptr), (rows.count, len(self.used)))
+        self._design, self._rest = Explicit(Stored.of(X), self.roots, rows.team), rest[self.used]
 
     def times(self, theta: np.ndarray) -> np.ndarray:
-        products = np.concatenate(self._team.map(lambda part: part @ theta, self._parts))
-        return (products - (self._rest * theta).sum()) * self.roots
+        return (self._design.times(theta[None])[0] - self._rest @ theta) * self.roots
 
     def transposed_times(self, residual: np.ndarray) -> np.ndarray:
         weighted = residual * self.roots
-        parts = self._team.map(lambda k: weighted[self._runs[k]] @ self._parts[k], range(len(self._runs)))
-        return sum(parts) - self._rest * weighted.sum()
+        return self._design.transposed_times(weighted[None])[0] - self._rest * weighted.sum()
 
 
 def solve_sparse(
@@ -60,14 +62,19 @@ def _solve(
     )
 
     def attempt(preconditioner: np.ndarray, limit: int) -> Answer:
-        theta, steps = _conjugate_gradients(X, y, alpha, preconditioner, allowed, limit)
+        theta = np.zeros(width)
+        theta[X.used], steps = _conjugate_gradients(X, y, alpha, preconditioner[X.used], allowed[X.used], limit)
         offset = columns.intercept_for(target, theta)
         stop = Status.ITERATION_LIMIT if steps == max_steps else Status.STALLED
         return Answer.measured(rows, columns, target, alpha, theta, offset)._replace(steps=steps, stop=stop)
 
+    if alpha == 0 and rows.counted <= len(X.used):  # The answer is then seldom unique, so the second run comes first.
+        shortest = attempt(np.sign(scale), max_steps or _UNSCALED_STEPS)
+        if shortest.residual(columns, target, alpha, tolerance) <= tolerance:
+            return shortest
     answer = attempt(scale * scale, max_steps or _STEPS)
     if alpha == 0:
-        shortest = attempt(np.sign(scale), max_steps or min(_STEPS, 1000 + 30 * answer.steps))
+        shortest = attempt(np.sign(scale), max_steps or min(_STEPS, _UNSCALED_STEPS + 30 * answer.steps))
         if shortest.residual(columns, target, alpha, tolerance) <= tolerance:
             return shortest._replace(steps=answer.steps + shortest.steps)
     return answer
@@ -86,7 +93,7 @@ def _conjugate_gradients(
         slope = gradient @ scaled
         direction, previous = scaled + slope / previous * direction, slope
         image = X.times(direction)
-        length = slope / (image @ image + alpha * direction @ direction)
+        length = slope / (image @ image + alpha * (direction @ direction))
         theta += length * direction
         residual -= length * image
     return theta, limit

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
+from gramian.compute.blas import blas_for
 from gramian.compute.cholesky import cholesky
 from gramian.compute.rows import Rows
 from gramian.solvers.factors import column_scales
@@ -23,9 +24,10 @@ class WideSystem:
         self.columns = columns = Columns.of(rows, intercept)
         kept = np.arange(rows.count) if rows.weights is None else np.flatnonzero(rows.weights)
         roots = rows.roots(slice(0, rows.count))[kept]
-        self.reflection = Reflection(roots, intercept)
+        self.reflection, self._threads = Reflection(roots, intercept), rows.team.size
         X = rows.dense(slice(None) if rows.weights is None else kept) - columns.means[: rows.width]
-        X *= roots[:, None]
+        if rows.weights is not None:
+            X *= roots[:, None]
         self.X = self.reflection.into(X)
         self.Y = self.reflection.into((rows.Y[kept] - columns.means[rows.width :]) * roots[:, None])
 
@@ -47,12 +49,14 @@ class WideSystem:
         if not len(Y):
             return np.zeros((self.X.shape[1], len(targets))), Spectrum(0, 1.0, self.X)
         matrix = self.gram + alpha * np.eye(len(Y))
-        factor, failed = cholesky(matrix)
-        condition = np.inf if failed else 1 / max(lapack.dpocon(factor, np.abs(matrix).sum(axis=0).max())[0], 1e-300)
+        with blas_for(len(matrix), self._threads):
+            factor, failed = cholesky(matrix)
+            norm = np.abs(matrix).sum(axis=0).max()
+            condition = np.inf if failed else 1 / max(lapack.dpocon(factor, norm)[0], 1e-300)
         if condition < min(_CONDITION_LIMIT, 1 / max(float(noise.max()) ** 2, 1e-300) / 16):
             theta, dual = np.zeros((self.X.shape[1], len(targets))), np.zeros(Y.shape)
-            for _ in range(1 if condition < 1e3 else _REFINEMENTS):
-                move = lapack.dpotrs(factor, Y - self.X @ theta - alpha * dual)[0]
+            for step in range(1 if condition < 1e3 else _REFINEMENTS):
+                move = lapack.dpotrs(factor, Y - self.X @ theta - alpha * dual if step else Y)[0]
                 dual, theta = dual + move, theta + self.X.T @ move
             return theta, Spectrum(len(Y), float(np.sqrt(condition)), factor if alpha == 0 else None)
         U, values, V = self.svd
@@ -64,9 +68,8 @@ class WideSystem:
         return V[:, kept] @ (U[:, kept].T @ Y * filters[:, None]), Spectrum(int(kept.sum()), condition, np.diag(values))
 
 
-def solve_wide(rows: Rows, intercept: bool, alphas: np.ndarray) -> tuple[Columns, list[Answer], Spectrum]:
-    system, answers = WideSystem(rows, intercept), {}
-    columns = system.columns
+def solve_wide(system: WideSystem, alphas: np.ndarray) -> tuple[Columns, list[Answer], Spectrum]:
+    columns, answers = system.columns, {}
     for alpha in sorted(set(alphas.tolist()), reverse=True):
         targets = np.flatnonzero(alphas == alpha)
         thetas, spectrum = system.solve(alpha, targets)

@@ -1,0 +1,86 @@
+"""Kernel products for so few dense targets that a panel would be mostly empty. Here the features fill the lanes."""
+
+from functools import partial
+
+import numpy as np
+
+from gramian.compute.jit import compiled, reduction
+from gramian.compute.memory import padded
+from gramian.compute.simd import REGISTER, item, lanes, load, store
+from gramian.compute.threads import Team
+from gramian.compute.tickets import claim, finish_and_claim
+from gramian.kernels.functions import DOT, Formula, add_gap, curve
+from gramian.kernels.gram import Routes
+from gramian.kernels.layout import Layout
+
+FEW = 3
+_PIECE = 64  # Sources.
+
+
+def add_products(
+    team: Team,
+    formula: Formula,
+    left: Layout,
+    targets: np.ndarray,
+    right: Layout,
+    sources: np.ndarray,
+    weights: np.ndarray,
+    routes: Routes,
+    sums: np.ndarray,
+) -> None:
+    """As `sweep` does, but in float64 only."""
+    values = np.zeros((len(targets), padded(len(sources))))
+    team.share(partial(_evaluate, formula, left, targets, right, sources, values), values.size * left.width / 2)
+    _route(values, len(sources), weights, routes, sums)
+
+
+@compiled
+def _evaluate(
+    formula: Formula,
+    left: Layout,
+    targets: np.ndarray,
+    right: Layout,
+    sources: np.ndarray,
+    values: np.ndarray,
+    tickets: np.ndarray,
+) -> int:
+    pieces, piece, width = values.shape[1] // _PIECE, claim(tickets), left.width
+    while piece < pieces:
+        for j in range(piece * _PIECE, min((piece + 1) * _PIECE, len(sources))):
+            source = right.values[sources[j] * width :]
+            for i in range(len(targets)):
+                values[i, j] = _measure(formula.measure, left.values[targets[i] * width :], source, width)
+        for i in range(len(targets)):
+            for j in range(piece * _PIECE, (piece + 1) * _PIECE, lanes(values, REGISTER)):
+                store(values[i], j, curve(formula, load(values[i], j, REGISTER)))
+        piece = finish_and_claim(tickets)
+    return pieces
+
+
+@compiled
+def _route(values: np.ndarray, count: int, weights: np.ndarray, routes: Routes, sums: np.ndarray) -> None:
+    for side in range(len(weights)):
+        start = 0
+        for group in range(len(routes.ends)):
+            end = min(routes.ends[group], count)
+            for i in range(len(values)):
+                sums[routes.outputs[group, side], i] += _dot(weights[side, start:], values[i, start:], end - start)
+            start = end
+
+
+@reduction
+def _measure(measure: int, first: np.ndarray, second: np.ndarray, width: int) -> float:
+    if measure == DOT:
+        return _dot(first, second, width)
+    total = 0.0
+    for k in range(width):
+        total += add_gap(measure, 0.0, item(first, k), item(second, k))
+    return total
+
+
+@reduction
+def _dot(first: np.ndarray, second: np.ndarray, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += item(first, k) * item(second, k)
+    return total

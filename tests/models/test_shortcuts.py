@@ -1,0 +1,66 @@
+"""Paths that only some shapes take give what the general ones do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn.kernel_ridge
+
+import gramian as g
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "matern", "poly", "sigmoid"])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_few_wide_rows_are_decided_as_in_a_batch(kernel, classes, r):
+    X = r.normal(size=(600, 301))
+    model = g.SVC(kernel=kernel, decision_function_shape="ovo").fit(X[:550], r.integers(classes, size=550))
+    for rows in (slice(550, 551), slice(551, 554)):
+        np.testing.assert_allclose(model.decision_function(X[rows]), model.decision_function(X)[rows], atol=1e-11)
+        np.testing.assert_array_equal(model.predict(X[rows]), model.predict(X)[rows])
+
+
+def test_a_few_wide_rows_get_every_target(r):
+    X, Y = r.normal(size=(500, 700)), r.normal(size=(500, 3))
+    ours, theirs = (kind(kernel="rbf").fit(X, Y) for kind in (g.KernelRidge, sklearn.kernel_ridge.KernelRidge))
+    np.testing.assert_allclose(ours.predict(X[:2] + 0.1), theirs.predict(X[:2] + 0.1), atol=1e-10)
+
+
+def test_nu_regression_on_held_values_is_optimal_in_float64(r):
+    X = r.normal(size=(1200, 150))
+    model = g.NuSVR(C=30, tol=1e-6).fit(X, y := np.sin(X[:, 0]) + X[:, 1])
+    assert g.verify(model, X, y).status == "optimal"
+
+
+def test_kernel_ridge_factors_when_steps_would_take_longer(r):
+    X = r.normal(size=(3200, 20))
+    assert g.KernelRidge(1e-5, kernel="rbf").fit(X, X[:, 0] * X[:, 1]).certificate_.iterations <= 3
+    assert g.KernelRidge(10, kernel="rbf").fit(X, X[:, 0] * X[:, 1]).certificate_.iterations > 3
+
+
+def test_very_wide_sparse_rows_get_directions_that_skip_zeros():
+    X = sp.random_array((60, 20_000), density=0.002, format="csr", random_state=0)
+    features = g.RandomFeatures(n_components=400, gamma=0.02, random_state=0).fit(X)
+    assert features.method_ == "gaussian"
+    assert features.kernel_error(X) < 1 / 400
+    np.testing.assert_allclose(features.transform(X), features.transform(X.toarray()), atol=1e-12)
+
+
+def test_a_small_frame_is_still_checked(r):
+    frame = pd.DataFrame(r.normal(size=(30, 3)), columns=list("abc"))
+    model = g.SVR().fit(frame, frame["a"])
+    np.testing.assert_array_equal(model.predict(frame), model.predict(frame.astype("Float64")))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("cba")])
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(frame.assign(b=np.nan))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("container", [np.array, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_linear_prediction_finds_a_bad_value_whatever_its_coefficient(bad, container, spread, r):
+    X = r.normal(size=(30, 3)) * [1, spread, 1]
+    model = g.Ridge().fit(X, X[:, 0])
+    X[7, 1] = bad
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        model.predict(container(X))
