@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gramian.workflow import table_model
+from gramian.workflow import trial
 
 LABELS = ["<b>big</b>", "=SMALL()"]
 
