@@ -56,3 +56,12 @@ def test_keys():
     assert len({key_of(each) for each in ("1", "+1", "1.0", "1,00")}) == 1
     assert len({key_of(each) for each in ("New  York", "NEW YORK ", "new\xa0york")}) == 1
     assert len({key_of(each) for each in ("1", "10", "-1", "01", "1.5")}) == 5
+
+
+def test_full_width_digits():
+    np.testing.assert_array_equal(as_numbers("２０３．５", "1", "10²").values, [203.5, 1, np.nan])
+
+
+def test_dates_that_are_only_digits():
+    found = dates(pa.array(["2012-03-10", "20120310", "40978", "40978.5", "451234"]), "x", Spelling())
+    np.testing.assert_array_equal(found.values - found.values[0], [0, 0, 0, 0.5, np.nan])

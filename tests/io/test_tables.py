@@ -87,3 +87,12 @@ def test_text_never_becomes_a_formula(tmp_path):
     assert (tmp_path / "a.csv").read_text().split() == ["label", "'=1+1", "'@x", "-1", "<=50K"]
     assert {cell.data_type for (cell,) in openpyxl.load_workbook(tmp_path / "a.xlsx").active} == {"s"}
     assert pyarrow.parquet.read_table(tmp_path / "a.parquet")["label"].to_pylist() == cells
+
+
+def test_units_and_totals_are_not_rows(tmp_path):
+    rows = "shop,price\n,$\nShell,2\nBP,3.5\nEsso,4\n"
+    (path := tmp_path / "a.csv").write_text(rows + "Total,9.5\n")
+    with pytest.warns(UserWarning, match="totals"):
+        assert contents(path) == {"shop": ["Shell", "BP", "Esso"], "price": ["2", "3.5", "4"]}
+    path.write_text(rows + "Total,5\n")
+    assert contents(path)["shop"][-1] == "Total"

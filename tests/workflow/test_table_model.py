@@ -98,3 +98,9 @@ def test_short_labels_that_differ_in_case_need_a_word():
 def test_mistakes_are_named(frame, options, target, message):
     with pytest.raises(ValueError, match=message):
         TableModel(**options).fit(frame, target)
+
+
+def test_the_order_of_the_columns_changes_nothing(frame):
+    given, reverse = (TableModel().fit(each, "price") for each in (frame, frame[frame.columns[::-1]]))
+    assert reverse.summary_["held_out"]["scores"] == pytest.approx(given.summary_["held_out"]["scores"])
+    np.testing.assert_allclose(reverse.predict(frame), given.predict(frame))

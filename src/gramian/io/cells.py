@@ -25,11 +25,14 @@ _DATE_TIDYING = (
     (r"(\d)(?:st|nd|rd|th)\b", r"\1"),
     (r"(\d)t(\d)", r"\1 \2"),
     (r"(:\d\d)(?:[.,]\d+)?(?: ?(?:z|utc))?$", r"\1"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1 \2 \3"),
+    (r"^\d+(?:[.,]\d+)?$", ""),  # Or the parser would split the digits as it pleased.
     (r"[-/., ]+", " "),
 )
 _CLEAR_DATES = ("%d %b %y", "%b %d %y", "%d %b %Y", "%b %d %Y", "%Y %b %d")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _EVIDENCE_ROWS = 2000
+_SERIAL_OF_1970 = 25_569  # A spreadsheet counts days from the end of 1899.
 
 
 class Spelling(NamedTuple):
@@ -121,6 +124,8 @@ def dates(column: Any, name: str, spelling: Spelling) -> Reading:
     words, places = _replaced(pc.ascii_lower(distinct), _DATE_TIDYING), np.asarray(pc.index_in(text, distinct))
     year_first = np.asarray(pc.match_substring_regex(words, r"^\d{4} ").fill_null(False))
     clear = np.where(year_first, _parsed(words, ("%Y %m %d", "%Y %b %d")), _parsed(words, _CLEAR_DATES))
+    serials = _floats(pc.if_else(pc.match_substring_regex(distinct, r"^\d{5}(?:\.\d+)?$"), distinct, None))
+    clear = np.where(np.isnan(serials), clear, serials - _SERIAL_OF_1970)
     by_day, by_month = (_parsed(words, (f"{order} %y", f"{order} %Y")) for order in ("%d %m", "%m %d"))
     by_day[year_first] = by_month[year_first] = np.nan
     votes, doubtful = _votes(by_day, by_month), np.abs(by_day - by_month) > 0
@@ -139,8 +144,9 @@ def dates(column: Any, name: str, spelling: Spelling) -> Reading:
 def _both_ways(text: Any) -> tuple[np.ndarray, np.ndarray]:
     """With a decimal point, and with a decimal comma. A percentage is a fraction, as in a spreadsheet."""
     distinct = pc.unique(text)
-    tidy, places = _replaced(distinct, _TIDYING), np.asarray(pc.index_in(text, distinct))
-    units = np.where(np.asarray(pc.ends_with(distinct, "%").fill_null(False)), 100.0, 1.0)
+    plain = pc.if_else(pc.match_substring_regex(distinct, "[０-９]"), pc.utf8_normalize(distinct, "NFKC"), distinct)
+    tidy, places = _replaced(plain, _TIDYING), np.asarray(pc.index_in(text, distinct))
+    units = np.where(np.asarray(pc.ends_with(plain, "%").fill_null(False)), 100.0, 1.0)
 
     def parse(pattern: str, grouping: str) -> np.ndarray:
         fitting = pc.if_else(pc.match_substring_regex(tidy, pattern), tidy, None)

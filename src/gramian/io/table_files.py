@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gramian.io.files import COMPRESSIONS, encoding_of, opened, opened_text
-from gramian.io.layout import Layout, delimiter_of, layout_of, rows_of
+from gramian.io.layout import Layout, delimiter_of, layout_of, rows_of, without_total
 from gramian.io.libsvm_text import libsvm_chunks, looks_like_libsvm
 from gramian.io.table import MATRIX, Table
 
@@ -58,9 +58,8 @@ def table_chunks(
 def parquet_files(path: Path) -> list[Path]:
     """In a folder and below it, in the order of their names. Those that start with . or _ are not data."""
     found = [path] if not path.is_dir() else [*path.rglob("*.parquet"), *path.rglob("*.pq")]
-    if not (
-        found := [file for file in found if file == path or (file.is_file() and not file.name.startswith((".", "_")))]
-    ):
+    found = [file for file in found if file == path or (file.is_file() and not file.name.startswith((".", "_")))]
+    if not found:
         raise ValueError(f"The folder {path} holds no .parquet files.")
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
@@ -207,7 +206,7 @@ def _judge(path: Path, row: list[str], width: int) -> bool:
 
 
 def _chunk(path: Path, layout: Layout, columns: list[Any], delimiter: str) -> Table:
-    """Without its empty rows, and without repeats of the header."""
+    """Without empty rows, repeats of the header, or totals."""
     empty = repeated = pa.repeat(True, len(columns[0]))
     for name, column in zip(layout.names, columns, strict=True):
         if pc.any(pc.or_(empty, repeated)).as_py():
@@ -221,4 +220,4 @@ def _chunk(path: Path, layout: Layout, columns: list[Any], delimiter: str) -> Ta
             )
     kept = pc.invert(pc.or_(empty, repeated))
     columns = columns if pc.all(kept).as_py() else [column.filter(kept) for column in columns]
-    return Table(dict(zip(layout.names, columns, strict=True)), len(columns[0]), layout.has_header)
+    return without_total(Table(dict(zip(layout.names, columns, strict=True)), len(columns[0]), layout.has_header))

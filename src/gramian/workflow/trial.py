@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from gramian.io.cells import Labels, key_of
 from gramian.workflow.codec import Codec
 from gramian.workflow.encoders import some_rows
 from gramian.workflow.recipe import every, ranks_for, tuned
@@ -25,7 +26,8 @@ def try_out(
     found: dict[str, Any] = {"parameters": {}, "search": None, "held_out": None}
     if len(y) < _FEWEST_ROWS or not codec.target:
         return found
-    ranks = ranks_for(codec.learnt_from(cells, y).features(cells), y, codec.classifies, settings.random_state)
+    ordered = dict(sorted(cells.items(), key=lambda column: _fingerprint(column[1])))
+    ranks = ranks_for(codec.learnt_from(ordered, y).features(ordered), y, codec.classifies, settings.random_state)
     held = every(ranks, settings.test_size)
     held &= np.isin(y, y[~held]) if codec.classifies else True
     own, ranks = some_rows(cells, np.flatnonzero(~held)), np.unique(ranks[~held], return_inverse=True)[1]
@@ -44,3 +46,14 @@ def try_out(
         (scores := codec.new_scores()).add(y[held], codec.for_scores(predictions))
         found["held_out"] = scores.summary()
     return found
+
+
+def _fingerprint(cells: Any) -> tuple[list[str], list[float]]:
+    """Orders columns by what they hold, so that neither their names nor their order decides which rows are held out."""
+    if isinstance(cells, Labels):
+        keys = [key_of(each) for each in cells.spellings]
+        return sorted(set(keys)), [
+            float(np.isin(cells.codes, np.flatnonzero(np.array(keys) == min(keys, default=""))).sum())
+        ]
+    known = np.sort(cells[np.isfinite(cells)]) if isinstance(cells, np.ndarray) else np.empty(0)
+    return [], [*known[:: 1 + len(known) // 100].tolist(), float(np.arctan(known).sum())]
