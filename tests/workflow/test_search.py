@@ -119,3 +119,8 @@ def test_many_rows_and_a_path_that_leaves_its_bounds(classes):
     ours, theirs = (search(SVC(), grid).fit(X, y).cv_results_ for search in (KernelSearchCV, GridSearchCV))
     assert 0.5 < theirs["mean_test_score"].max() < 1
     np.testing.assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], atol=0.002)
+
+
+def test_a_score_that_needs_probabilities_says_so():
+    with pytest.raises(ValueError, match="probability=True"):
+        KernelSearchCV(SVC(), {"C": [1]}, scoring="neg_log_loss").fit(*make_blobs(random_state=0))

@@ -1,5 +1,6 @@
 """How commands speak: results on standard output; notes, warnings and errors on standard error."""
 
+import gc
 import json
 import math
 import os
@@ -8,6 +9,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # At the usual rate, garbage collection takes an eighth of a compilation.
 
 
 def say(message: str) -> None:
@@ -79,5 +82,10 @@ def announcing_compilation() -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
-        yield
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        with event.install_listener("numba:compile", Announcer()):
+            yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -15,6 +15,8 @@ from gramian.solvers.qp.solve import Solution, solve_program
 
 _SHOWN = 20
 
+_NO_LIMIT = 1e9  # Seconds. With any limit Python runs the iteration, whose compilation one solve would never repay.
+
 
 def run_qp(file: Path, output: Path | None, atol: float, rtol: float, max_time: float | None, as_json: bool) -> bool:
     """Returns whether the answer is optimal."""
@@ -22,7 +24,7 @@ def run_qp(file: Path, output: Path | None, atol: float, rtol: float, max_time: 
         require_writable(output, file)
     named = read_qps(file)
     with announcing_compilation():
-        solution = solve_program(named.program, atol, rtol, max_time)
+        solution = solve_program(named.program, atol, rtol, _NO_LIMIT if max_time is None else max_time)
     certificate = solution.certificate
     summary = {
         "status": certificate.status,

@@ -29,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (gramian[\w.]+) import", re.MULTILINE)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+PORTABLE_OPTIONS = {name: value for name, value in _OPTIONS.items() if name != "nogil"}
 _SUMS_IN_ANY_ORDER = {"reassoc", "contract"}
 
 
@@ -77,7 +78,7 @@ def reduction(function: Function) -> Function:
 
 def portable(function: Function) -> Function:
     """A function that Python runs as it stands, and that compiled code compiles into itself."""
-    register_jitable(inline="always")(function)
+    register_jitable(**PORTABLE_OPTIONS)(function)
     return function
 
 

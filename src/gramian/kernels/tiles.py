@@ -54,6 +54,8 @@ def sweep(
     mirror_from: int,
     space: np.ndarray,
     integers: np.ndarray,
+    dense: bool | None,
+    sparse: bool | None,
     tickets: np.ndarray,
 ) -> int:
     """Route `weights @ K[sources, targets]` into `sums` or, given no weights, write K[sources, targets] to `block`.
@@ -61,8 +63,9 @@ def sweep(
     The rows of either output are padded to whole panels. A `mirror_from` of 0 or more says that the sources are the
     targets, and that the square block is already known up to there: half of the rest is computed, and mirrored.
     In a product, the mirrored half goes to `block`, which has a row of sums for each row of weights and each panel.
+    One of `dense` and `sparse` is None, which spares Numba from compiling that layout's code.
     """
-    row, sparse, symmetric = lanes(block, PANEL), len(left.indptr) > 0, mirror_from >= 0
+    row, symmetric = lanes(block, PANEL), mirror_from >= 0
     panels = (len(targets) - max(mirror_from, 0) + row - 1) // row
     own, tile, panel = space[:row], space[row:], space[(1 + TILE) * row :]
     short_list, slots, used = integers, integers[_SHORT_LIST:], integers[_SHORT_LIST + left.width :]
@@ -78,9 +81,9 @@ def sweep(
             own[lane] = item(left.own_terms, item(packed, lane))
             farthest = max(farthest, abs(own[lane]))
         subtract = formula.measure != DOT and not abs(formula.scale) * farthest < formula.expand_below
-        if sparse:
+        if sparse is not None:
             pack_sparse(left, packed, slots, used, panel)
-        else:
+        if dense is not None:
             pack_dense(left, packed, short_list, panel)
 
         start, group, end = 0, 0, first + len(packed) if symmetric else len(sources)
@@ -88,14 +91,15 @@ def sweep(
             while routes.ends[group] <= start:
                 group += 1
             streamed = sources[start : min(start + TILE, routes.ends[group], end)]
-            if sparse:
+            if sparse is not None:
                 sparse_measures(formula.measure, panel, slots, own, right, streamed, short_list, tile)
                 if subtract:
                     repair_cancelled(formula.measure, left, packed, right, streamed, tile)
-            elif subtract or formula.measure == MANHATTAN:
-                dense_gaps(formula.measure, panel, len(packed), right, streamed, tile)
-            else:
-                dense_dots(panel, own, len(packed), right, streamed, tile)
+            if dense is not None:
+                if subtract or formula.measure == MANHATTAN:
+                    dense_gaps(formula.measure, panel, len(packed), right, streamed, tile)
+                else:
+                    dense_dots(panel, own, len(packed), right, streamed, tile)
             _apply_curve(formula, tile, len(streamed), len(packed))
             for side in range(len(weights)):
                 at = routes.outputs[group, side] * sums.shape[1] + first
@@ -106,7 +110,7 @@ def sweep(
             if len(weights) == 0:
                 _write(tile, len(streamed), block, start, first, symmetric, short_list)
             start += len(streamed)
-        if sparse:
+        if sparse is not None:
             unpack_sparse(slots, used)
         piece = finish_and_claim(tickets)
     return panels

@@ -118,7 +118,14 @@ class HeldOut:
         result, scoring = {"fit_time": outcome.seconds if outcome else time.perf_counter() - start}, time.perf_counter()
         for side in self._sides:
             X, y, options = self._part(fold, side)
-            result |= {f"{side}_{name}": score for name, score in self._scorer(fitted, X, y, **options).items()}
+            try:
+                result |= {f"{side}_{name}": score for name, score in self._scorer(fitted, X, y, **options).items()}
+            except AttributeError as error:
+                if "predict_proba" not in str(error):
+                    raise
+                raise ValueError(
+                    "This score needs probabilities. Use an SVM classifier with probability=True, or another score."
+                ) from None
         return result | {"score_time": time.perf_counter() - scoring}
 
     def _fitted(self, model: Any, fold: int) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload_method
 
-from gramian.compute.jit import allocating, compiled
+from gramian.compute.jit import PORTABLE_OPTIONS, allocating, compiled
 from gramian.solvers.qp.program import Program, Unsound, not_convex
 from gramian.solvers.qp.standard import CONVEXITY, SYMMETRY, Form, standardise
 from gramian.sparse.analysis import plan
@@ -43,7 +43,7 @@ class SparseKKT(NamedTuple):
 
 
 # Compiled code gets the same methods.
-_lend = {"strict": False}
+_lend = {"strict": False, "jit_options": PORTABLE_OPTIONS}
 overload_method(types.NamedTuple, "multiply", **_lend)(lambda self, u, out, sizes: SparseKKT.multiply)
 overload_method(types.NamedTuple, "factor", **_lend)(lambda self, added: SparseKKT.factor)
 overload_method(types.NamedTuple, "solve", **_lend)(lambda self, vector: SparseKKT.solve)
