@@ -9,7 +9,7 @@ from gramian.fitting.duplicates import Copies
 @given(
     count=st.integers(1, 200),
     width=st.integers(1, 5),
-    container=st.sampled_from([np.float32, np.float64, sp.csr_array]),
+    container=st.sampled_from([lambda X: X.astype(np.float32), np.asarray, sp.csr_array]),
     seed=st.integers(0, 999),
 )
 def test_sets_are_the_equal_rows_and_sharing_undoes_adding(count, width, container, seed):

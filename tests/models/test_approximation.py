@@ -49,12 +49,14 @@ def test_scikit_learn_checks(estimator, check):
 def test_ridge_is_the_pipeline(r, kind, count, width, alpha, intercept):
     X, y = samples.values(count)
     Y, weights = np.c_[y, X[:, 2] ** 2 + 100 * intercept], r.integers(4, size=count)
-    model = KernelRidge([alpha, 1], kernel="rbf", fit_intercept=intercept, approximation=both(width)[kind]).fit(
-        X, Y, weights
-    )
+    model = KernelRidge(
+        np.array([alpha, 1]), kernel="rbf", fit_intercept=intercept, approximation=both(width)[kind]
+    ).fit(X, Y, weights)
     features = model.approximation_.transform(X)
     expected = (
-        sklearn.linear_model.Ridge([alpha, 1], fit_intercept=intercept).fit(features, Y, weights).predict(features)
+        sklearn.linear_model.Ridge(np.array([alpha, 1]), fit_intercept=intercept)
+        .fit(features, Y, weights)
+        .predict(features)
     )
     assert np.sqrt(np.average((model.predict(X) - expected) ** 2, 0, weights)).max() < 5e-5
     assert model.certificate_.status == verify(model, X, Y, weights).status == "optimal"

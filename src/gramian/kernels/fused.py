@@ -140,12 +140,12 @@ class FusedGram(Gram):
         if thin and not self.frame.sparse and len(sources) * (left.width + len(weights) + 10) > _THIN_FROM:
             return add_products(self.team, self._formula, left, targets, right, sources, weights, routes, sums)
 
-        layout = (None, True) if self.frame.sparse else (True, None)
+        dense, sparse = (None, True) if self.frame.sparse else (True, None)
 
         def job(tickets: np.ndarray) -> int:
             space = workspace_for(self.team.workspace, left, precision)
             outputs = (weights, routes, sums, block, mirror_from)
-            return sweep(self._formula, left, targets, right, sources, *outputs, *space, *layout, tickets)
+            return sweep(self._formula, left, targets, right, sources, *outputs, *space, dense, sparse, tickets)
 
         self.team.share(job, len(sources) * len(targets) * self.cycles * block.itemsize / 4)
 
