@@ -12,7 +12,7 @@ from benchmarks.measuring import best_of, in_child, print_header, print_row, tim
 
 _CAP = 1.25 * 2**30  # Of the data segment, which counts all private memory: the libraries' buffers and stacks too.
 _FILES, _FILE_ROWS, _FEATURES = 56, 125_000, 99
-_CLUSTER_SHAPE, _CLUSTER_CHUNK = (2_000_000, 100), 125_000
+_CLUSTER_SHAPE, _WIDE_SHAPE, _CLUSTER_CHUNK = (2_000_000, 100), (1_000_000, 500), 125_000
 
 
 def _models() -> dict:
@@ -50,10 +50,12 @@ def _on_cluster(workers: int) -> dict[str, float]:
         jobs = {name: lambda model=model: model.fit(X, y) for name, model in _models().items()}
         for job in jobs.values():
             job()
-        times = {name: best_of(job, 5, 3.0)[0] for name, job in jobs.items()}
+        times = {name: best_of(job, 5, 15.0)[0] for name, job in jobs.items()}
         times["dask.array.linalg.lstsq"], theirs = timed(lambda: da.linalg.lstsq(X, y)[0].compute())
         np.testing.assert_allclose(gramian.Ridge(0, fit_intercept=False).fit(X, y).coef_, theirs, atol=1e-9)
-        return times
+        wait(wide := da.random.default_rng(1).normal(size=_WIDE_SHAPE, chunks=(_CLUSTER_CHUNK // 2, -1)).persist())
+        wait(targets := wide[:, 0].persist())
+        return times | {"Ridge, 1,000,000 × 500": best_of(lambda: gramian.Ridge().fit(wide, targets), 5, 15.0)[0]}
 
 
 def compare() -> list[str]:

@@ -45,7 +45,7 @@ def _search(contender: str, name: str, rows: int, folder: Path | None) -> tuple[
         "scikit-learn": GridSearchCV(sklearn.svm.SVC(cache_size=2000), grid, n_jobs=2),
     }[contender]
     search.fit(*(X[:200], y[:200]) if contender == "scikit-learn" else (X, y))
-    seconds = best_of(lambda: search.fit(X, y), 3, 2.0)[0]
+    seconds = best_of(lambda: search.fit(X, y), 5, 6.0)[0]
     get_reusable_executor().shutdown()
     return seconds, search.cv_results_["mean_test_score"]
 
@@ -72,7 +72,7 @@ def _calibrate(ours: bool, name: str, rows: int, folder: Path | None) -> tuple[f
     model = (gramian if ours else sklearn.svm).SVC(probability=True, **options)
     with catch_warnings(action="ignore"):
         model.fit(X[: rows if ours else 300], y[: rows if ours else 300])
-        return best_of(lambda: model.fit(X[:rows], y[:rows]), 3, 2.0)[0], log_loss(y_test, model.predict_proba(X_test))
+        return best_of(lambda: model.fit(X[:rows], y[:rows]), 5, 6.0)[0], log_loss(y_test, model.predict_proba(X_test))
 
 
 def compare_probabilities(folder: Path | None) -> list[str]:

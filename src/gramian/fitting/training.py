@@ -102,7 +102,8 @@ class Training:
         """For fits that will only score rows."""
         if len(self._rows) > SMALL:
             by_class = self._rows[np.argsort(self.y, kind="stable")] if self.classes > 2 else self._rows
-            self._gram = held(self._gram, by_class, tol, budget)
+            small_pairs = self.classes > 2 and 2 * len(by_class) / self.classes <= SMALL
+            self._gram = held(self._gram, by_class, tol, budget, small_pairs)
 
     def certificate(self, solved: Solved, seconds: float, approximation: str | None = None) -> Certificate:
         parts = [outcome.certificate(self._gram.definite) for outcome in solved.outcomes.values()]

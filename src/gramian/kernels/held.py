@@ -12,9 +12,14 @@ from gramian.kernels.views import CACHE_FROM_CYCLES
 _HARMLESS = 0.02  # Of the tolerance: rounding below this lets float32 values stand in for float64 ones.
 
 
-def held(gram: Gram, rows: np.ndarray, tolerance: float, budget: float) -> Gram:
-    """The same operator, with the values between these rows in memory if they are costly and fit the budget."""
-    worthwhile = gram.cycles >= CACHE_FROM_CYCLES and not gram.factored and 4 * padded(len(rows)) ** 2 <= budget
+def held(gram: Gram, rows: np.ndarray, tolerance: float, budget: float, small_problems: bool = False) -> Gram:
+    """The same operator, with the values between these rows in memory if that pays and fits the budget.
+
+    It pays if they are costly, or if `small_problems` would otherwise write them all out for each fit.
+    """
+    size = 4 * padded(len(rows)) ** 2
+    pays = gram.cycles >= CACHE_FROM_CYCLES or (small_problems and 3 * size <= budget)
+    worthwhile = pays and not gram.factored and size <= budget
     return HeldGram(gram, rows, tolerance, budget) if worthwhile and gram.sensitivities is not None else gram
 
 
