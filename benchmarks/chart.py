@@ -25,7 +25,7 @@ def draw() -> None:
     axes.set(xscale="log", xlabel="seconds to fit a kernel SVM on two cores")
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="upper left", frameon=False)
     figure.savefig(DOCS / "speed.png", dpi=100)
 
 
