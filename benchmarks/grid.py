@@ -116,7 +116,8 @@ def compare(cells: Sequence[Cell]) -> list[str]:
         best = max((other.score for other in others), default=np.nan)
         equals = [other[:3] for other in others if other.score >= min(best, run.score) - _SCORE_SLACK]
         ratios.append(np.min(equals, axis=0) / run[:3] if equals else np.full(3, np.nan))
-        timings = [text for k in range(3) for text in (f"{1e3 * run[k]:.4g}", f"{ratios[-1][k]:.1f}")]
+        shown = [f"{ratio:.1f}" if equals else "no peer ended" for ratio in ratios[-1]]
+        timings = [text for k in range(3) for text in (f"{1e3 * run[k]:.4g}", shown[k])]
         print_row(cell, *timings, f"{run.score:.4f}", f"{best:.4f}")
         wrong += [f"{cell}: the score is {run.score:.4f}, against {best:.4f}"] * (run.score < best - _SCORE_SLACK)
     means = (f"{geometric_mean(column[np.isfinite(column)]):.1f}" for column in np.transpose(ratios))

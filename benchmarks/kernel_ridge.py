@@ -63,11 +63,9 @@ def compare(sets: dict[str, dict], folder: Path | None) -> list[str]:
 def search(contender: str, name: str, count: int, folder: Path | None) -> tuple[float, float]:
     """Seconds and test R², for 20 alphas and 5 gammas."""
     X, y, X_test, y_test = workloads.load(name, folder)
-    X, y, gammas = (
-        X[:count],
-        y[:count],
-        _GAMMA_FACTORS * (workloads.REAL_RIDGE | workloads.GENERATED_RIDGE)[name]["gamma"],
-    )
+    X = X[:count]
+    y = y[:count]
+    gammas = _GAMMA_FACTORS * (workloads.REAL_RIDGE | workloads.GENERATED_RIDGE)[name]["gamma"]
 
     def fit():
         if contender == "gramian":

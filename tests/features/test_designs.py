@@ -33,11 +33,9 @@ def test_products(kind, count, features, width, lines, sparse):
     design = design_of(kind, sp.csr_array(X) if sparse else X, width, Team(2)).subset(rows)
     matrix = design_of(kind, X, width, Team(1)).matrix()[rows]
     np.testing.assert_allclose(design.matrix(), matrix, atol=1e-8)
-    weights, residuals, row_weights = (
-        r.normal(size=(lines, design.width)),
-        r.normal(size=(lines, count)),
-        r.random(count),
-    )
+    weights = r.normal(size=(lines, design.width))
+    residuals = r.normal(size=(lines, count))
+    row_weights = r.random(count)
     if kind == "nystroem":  # Repeated landmarks give features that are 0 but for rounding, which their weights magnify.
         weights *= np.abs(matrix).max(axis=0) > 1e-5
     np.testing.assert_allclose(design.times(weights), weights @ matrix.T, atol=1e-7)

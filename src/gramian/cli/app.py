@@ -84,20 +84,10 @@ def fit(
 
         settings = [*(settings or []), *[f"kernel={kernel}"] * bool(kernel), *["probability=true"] * probability]
         settings += [f"device={device}"] * bool(device)
-        options: dict[str, Any] = {
-            "task": task,
-            "model": model,
-            "approximation": approximation,
-            "n_components": components,
-        }
+        options: dict[str, Any] = {"task": task, "model": model, "approximation": approximation}
+        options |= {"n_components": components, "scheduler": scheduler, "stream": stream}
         options |= {"tune": tune, "scoring": scoring, "test_size": test_size, "random_state": seed, "n_jobs": jobs}
-        options |= {
-            "ignore": ignore or [],
-            "categorical": categorical or [],
-            "case": case,
-            "scheduler": scheduler,
-            "stream": stream,
-        }
+        options |= {"ignore": ignore or [], "categorical": categorical or [], "case": case}
         options |= {"header": header, "sheet": sheet, "decimal": decimal, "dates": dates}
         run_fit(file, target, output, settings, as_json, **options)
 

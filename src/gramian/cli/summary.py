@@ -31,8 +31,8 @@ def describe(model: TableModel, with_scores: bool = True) -> dict[str, str]:
         title = f"set aside ({kind})" if kind in (IDENTIFIER, CONSTANT, IGNORED) else f"read as {kind}"
         rows[title] = listed([name for name in kinds if kinds[name] == kind])
     parameters = estimator.get_params(deep=False)
-    shown = dict.fromkeys(["kernel", "C", "nu", "alpha", "gamma", *(model.parameters or {})])
-    shown = [name for name in shown if name in parameters and (name != "gamma" or estimator.kernel != "linear")]  # type: ignore[assignment]
+    wanted = dict.fromkeys(["kernel", "C", "nu", "alpha", "gamma", *(model.parameters or {})])
+    shown = [name for name in wanted if name in parameters and (name != "gamma" or estimator.kernel != "linear")]
     rows["model"] = f"{type(estimator).__name__}({', '.join(f'{name}={parameters[name]!r}' for name in shown)})"
     if approximation := model.certificate_.approximation:
         reason = ", because the table is large. For the exact model, say --approximation none"

@@ -85,11 +85,9 @@ def fit_sigmoids(
         slope, shift = total(errors * decisions), total(errors)
         a, b, c = total(curvatures * decisions**2) + 1e-12, total(curvatures * decisions), total(curvatures) + 1e-12
         better = loss <= least * (1 + 1e-12)
-        least, best, lengths = (
-            np.minimum(least, loss),
-            np.where(better, sigmoids, best),
-            np.where(better, 1, lengths / 2),
-        )
+        least = np.minimum(least, loss)
+        best = np.where(better, sigmoids, best)
+        lengths = np.where(better, 1, lengths / 2)
         tilt = np.maximum((c * slope - b * shift) / np.maximum(a * c - b * b, 1e-12 * a * c), _LEAST_SLOPE - best[0])
         move = np.where(better, [tilt, (shift - b * tilt) / c], move)
         if np.abs(lengths * move).max() < 1e-7:

@@ -33,11 +33,9 @@ class Copies(NamedTuple):
         words, per_value = values.view(np.uint32), values.itemsize // 4
         indices = read_only(X.indices, np.uint32) if sp.issparse(X) else _NO_INDICES
         count = X.shape[0]
-        table, keys, origins = (
-            np.full(2 << count.bit_length(), -1),
-            np.empty(count, np.uint64),
-            np.empty(count, np.intp),
-        )
+        table = np.full(2 << count.bit_length(), -1)
+        keys = np.empty(count, np.uint64)
+        origins = np.empty(count, np.intp)
         _find_origins(words, per_value, indices, indptr, read_only(labels, float).view(np.uint64), table, keys, origins)
         first = origins == np.arange(count)
         return cls(np.flatnonzero(first), (np.cumsum(first) - 1)[origins])

@@ -83,10 +83,8 @@ def ridge_paths(
     receive: Receiver,
 ) -> None:
     """The path holds each target's α. A fold solves for all of them together."""
-    whole, targets = (
-        data._replace(weights=np.ones(len(data.Y))).system(kernel, path[0], intercept, team),
-        data.Y.shape[1],
-    )
+    whole = data._replace(weights=np.ones(len(data.Y))).system(kernel, path[0], intercept, team)
+    targets = data.Y.shape[1]
 
     def follow(number: int) -> None:
         start, (weights, scored) = time.perf_counter(), folds[number]

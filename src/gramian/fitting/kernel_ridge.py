@@ -84,10 +84,8 @@ def audit_kernel_ridge(fit: KernelRidgeFit, data: Regression, team: Team) -> Cer
             f"data has {data.Y.shape[0]} and {data.Y.shape[1]}. Give the training data, in its original order."
         )
     if fit.linear:
-        certificate, dual = (
-            audit_linear(replace(fit.linear, intercepts=fit.intercepts), data.rows(team)),
-            _dual_of(fit.linear, data),
-        )
+        certificate = audit_linear(replace(fit.linear, intercepts=fit.intercepts), data.rows(team))
+        dual = _dual_of(fit.linear, data)
         rounding = 1e-9 * (np.abs(dual).max() + np.abs(data.Y).max() * data.weights.max() / fit.alphas.min())
         return (
             certificate

@@ -160,9 +160,7 @@ def _record(
         answer.certificate(columns, target, float(alphas[target]), tolerance, seconds)
         for target, answer in enumerate(answers)
     ]
-    coefficients, intercepts = (
-        np.array([answer.theta for answer in answers]),
-        np.array([answer.intercept for answer in answers]),
-    )
+    coefficients = np.array([answer.theta for answer in answers])
+    intercepts = np.array([answer.intercept for answer in answers])
     certificate = Certificate.summarising(parts, seconds)
     return LinearFit(coefficients, intercepts, alphas, columns.intercept, spectrum, history, certificate)

@@ -35,12 +35,10 @@ class Operators(NamedTuple):
             design = ChunkedDesign(kernel, X, team) if isinstance(X, ChunkedMatrix) else kernel.design(X, team)
             if classes <= 2 or isinstance(design, ChunkedDesign) or 8 * len(kept) * design.width > _FEATURE_BYTES:
                 return cls(FeatureGram(design), kept, design, None)
-            kernel, X, kept, free_intercept = (
-                Kernel("linear"),
-                design.subset(kept).matrix(),
-                np.arange(len(kept)),
-                False,
-            )
+            kernel = Kernel("linear")
+            X = design.subset(kept).matrix()
+            kept = np.arange(len(kept))
+            free_intercept = False
         gram, rows = training_gram(kernel, X, kept, free_intercept, team)
         if isinstance(gram, FusedGram) and isinstance(kernel, Kernel) and kernel.name == "linear":
             linear = LinearGram(gram)

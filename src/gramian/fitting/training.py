@@ -81,14 +81,10 @@ class Training:
         self.kept, self.classes, self.team = np.flatnonzero(data.weights), data.classes, team
         self.operators = Operators.of(kernel, data.X, self.kept, free_intercept, data.classes, team)
         self.copies = Copies.none(len(self.kept))
-        if (
-            isinstance(kernel, (Kernel, FeatureMap))
-            and len(self.kept) > SMALL
-            and not isinstance(data.X, ChunkedMatrix)
-        ):
-            self.copies = Copies.among(
-                data.X if len(self.kept) == len(data.y) else data.X[self.kept], data.y[self.kept]
-            )
+        comparable = isinstance(kernel, (Kernel, FeatureMap)) and not isinstance(data.X, ChunkedMatrix)
+        if comparable and len(self.kept) > SMALL:
+            X = data.X if len(self.kept) == len(data.y) else data.X[self.kept]
+            self.copies = Copies.among(X, data.y[self.kept])
         self.distinct = self.kept[self.copies.firsts]
         """Their numbers in the data."""
         self._gram, self._rows = self.operators.gram, self.operators.rows[self.copies.firsts]

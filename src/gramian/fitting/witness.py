@@ -28,10 +28,8 @@ class _Problem(NamedTuple):
         """The coefficients that the plane implies, and the rows that are too near the margin to tell."""
         table = self.dual.table
         residuals = table[:, TARGET] - intercept - self.design.times(plane[None])[0]
-        excess, bounds = (
-            np.abs(residuals) - self.dual.epsilon,
-            np.where(residuals > 0, table[:, UPPER], table[:, LOWER]),
-        )
+        excess = np.abs(residuals) - self.dual.epsilon
+        bounds = np.where(residuals > 0, table[:, UPPER], table[:, LOWER])
         doubtful = np.abs(excess) <= _ON_MARGIN * np.abs(table[:, TARGET] - table[0, TARGET]).max()
         return np.where((excess > 0) & np.isfinite(bounds), bounds, 0.0), doubtful
 

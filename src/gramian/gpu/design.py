@@ -38,10 +38,8 @@ def _random_tiles(features: RandomMap, X: Any, device: Device) -> Callable[[Any,
     directions = (
         features.directions if features.directions.method in ("gaussian", "orthogonal") else features.multiplied_out()
     )
-    W, rows = (
-        device.put_rows(directions.factors * features.radii[:, None]).T,
-        device.put_rows(X).sub_(device.put(features.origin)),
-    )
+    W = device.put_rows(directions.factors * features.radii[:, None]).T
+    rows = device.put_rows(X).sub_(device.put(features.origin))
     pairs, rectified = features.width // 2, features.kernel.name == "arccos"
 
     def tiles(some: Any, precision: Any) -> Any:

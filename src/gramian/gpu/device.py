@@ -18,7 +18,7 @@ _PROCESSOR_BYTES, _PROCESSOR_TILE = 2**34, 2**20
 
 class Device:
     def __init__(self, name: str) -> None:
-        """ "cuda", "cuda:N", or "torch" for PyTorch's own processor device."""
+        """The name is "cuda", "cuda:N", or "torch" for PyTorch's own processor device."""
         self.place = torch.device("cpu" if name == "torch" else name)
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
         if self.place.type == "cuda" and (self.place.index or 0) >= count:

@@ -44,10 +44,8 @@ def read_container(path: Path, build: Build) -> Any:
         try:
             archive = zipfile.ZipFile(stream)
             members = archive.infolist()
-            if (
-                any(member.compress_type for member in members)
-                or sum(m.file_size for m in members) > path.stat().st_size
-            ):
+            claimed = sum(member.file_size for member in members)
+            if claimed > path.stat().st_size or any(member.compress_type for member in members):
                 raise ValueError("it claims more than it holds")
             document = json.loads(archive.read(_DOCUMENT))
             if document["format"] != "gramian" or not document["version"] >= 1:

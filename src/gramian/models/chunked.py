@@ -48,10 +48,10 @@ def check_chunks(
             raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
         if is_path(X):
             chunks, names = _of_file(estimator, Path(X), y, sample_weight, reset)
+        elif is_dask(X):
+            chunks, names = _of_dask(X, y, sample_weight)
         else:
-            chunks, names = (
-                _of_dask(X, y, sample_weight) if is_dask(X) else (_of_array(estimator, X, y, sample_weight), None)
-            )
+            chunks, names = _of_array(estimator, X, y, sample_weight), None
         parts, width = chunks.mapped(partial(_checked, finite)), len(names) if names else X.shape[1]
     if reset:
         estimator._forget("feature_names_in_")
@@ -104,16 +104,13 @@ def _of_file(estimator: Any, path: Path, y: Any, weight: Any, reset: bool) -> tu
     from gramian.io.table_chunks import streamed
 
     targets = [] if y is None else [y] if isinstance(y, str) else y
-    if not (
-        isinstance(targets, list) and all(isinstance(name, str) for name in targets) and isinstance(weight, str | None)
-    ):
+    named = isinstance(targets, list) and all(isinstance(name, str) for name in targets)
+    if not (named and isinstance(weight, str | None)):
         raise ValueError("With a file as X, y and sample_weight must be the names of its columns.")
     tables = streamed(path, estimator._device_team(), known=targets)
     first = tables.first(lambda table, _: table)
-    targets, weights = (
-        [first.require(name, "the target") for name in targets],
-        [first.require(weight, "the weights")] if weight else [],
-    )
+    targets = [first.require(name, "the target") for name in targets]
+    weights = [first.require(weight, "the weights")] if weight else []
     names = (
         [name for name in first.columns if name not in (*targets, *weights)]
         if reset
@@ -122,13 +119,11 @@ def _of_file(estimator: Any, path: Path, y: Any, weight: Any, reset: bool) -> tu
     as_labels, flat = is_classifier(estimator), isinstance(y, str)
 
     def split(table: Any) -> tuple[Any, Any, Any]:
-        Y = (
-            None
-            if not targets
-            else label_column(table, targets[0])
-            if as_labels
-            else numeric_columns(table, targets)[:, 0 if flat else slice(None)]
-        )
+        Y = None
+        if targets and as_labels:
+            Y = label_column(table, targets[0])
+        elif targets:
+            Y = numeric_columns(table, targets)[:, 0 if flat else slice(None)]
         return numeric_columns(table, names), Y, numeric_columns(table, weights)[:, 0] if weights else None
 
     return tables.mapped(split), names
@@ -141,10 +136,8 @@ def _of_dask(X: Any, *by_row: Any) -> tuple[DaskChunks, list[str] | None]:
         raise ValueError(f"X must have two dimensions, not {X.ndim}.")
     if hasattr(X, "columns"):
         taken = [each for each in by_row if isinstance(each, str)]
-        by_row, X = (
-            tuple(X[each] if isinstance(each, str) else each for each in by_row),
-            X.drop(columns=taken) if taken else X,
-        )
+        by_row = tuple(X[each] if isinstance(each, str) else each for each in by_row)
+        X = X.drop(columns=taken) if taken else X
         names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
     vectors = [each for each in by_row if each is not None and not np.isscalar(each)]
     if not all(is_dask(each) and _row_chunks(each) == _row_chunks(X) for each in vectors):

@@ -1,5 +1,6 @@
 """Scores many settings of an estimator on folds, sharing what work they have in common."""
 
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +21,7 @@ from gramian.models.svm import BaseSVM
 from gramian.models.validation import check_alphas, check_weights
 
 _ALONG_A_PATH = ("epsilon", "nu", "C", "alpha")
-# An accuracy over more rows bears a looser tolerance. On three real sets, no mean moved by more than 0.0004.
+# An accuracy over more rows bears a looser tolerance. On three real sets, no mean moved by more than 0.0005.
 _ROWS_FOR_EACH_LOOSENING, _LOOSEST = 200, 0.03
 
 Scorer = Callable[..., dict[str, float]]
@@ -43,10 +44,8 @@ class HeldOut:
         team: Team,
     ) -> None:
         self._estimator, self._X, self._y, self._scorer, self._team = estimator, X, y, scorer, team
-        self._weights, rows = (
-            None if weights is None else check_weights(weights, count_rows(X)),
-            np.arange(count_rows(X)),
-        )
+        self._weights = None if weights is None else check_weights(weights, count_rows(X))
+        rows = np.arange(count_rows(X))
         self._splits = [{"train": rows[train], "test": rows[test]} for train, test in splits]
         tested = len(np.unique(np.concatenate([split["test"] for split in self._splits])))
         self._loosening = tested / _ROWS_FOR_EACH_LOOSENING if only_accuracy else 1.0
@@ -67,10 +66,9 @@ class HeldOut:
                     self._follow([models[k] for k in numbers], lambda at, *rest, own=numbers: record(own[at], *rest))
             except ValueError:  # A fit of its own will meet the cause again, and lay it at the right door.
                 pass
-            for number, fold in (
-                (k, fold) for k in numbers for fold in range(len(self._splits)) if not results[k][fold]
-            ):
-                record(number, fold, None)
+            for number, fold in itertools.product(numbers, range(len(self._splits))):
+                if not results[number][fold]:
+                    record(number, fold, None)
         return results
 
     def _follow(self, models: list[Any], receive: Callable[[int, int, Any], None]) -> None:
@@ -156,9 +154,8 @@ def paths_among(models: list[Any], candidates: Sequence[dict[str, Any]]) -> Iter
     """The numbers of the candidates that differ only along a path, from the most regularised to the least."""
     paths = defaultdict(list)
     for number, parameters in enumerate(candidates):
-        paths[repr(sorted((name, value) for name, value in parameters.items() if name not in _ALONG_A_PATH))].append(
-            number
-        )
+        others = sorted((name, value) for name, value in parameters.items() if name not in _ALONG_A_PATH)
+        paths[repr(others)].append(number)
 
     def place(number: int) -> list[float]:
         values = [getattr(models[number], name, 0) for name in _ALONG_A_PATH]

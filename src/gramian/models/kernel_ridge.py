@@ -137,10 +137,8 @@ class BaseKernelRidge(Estimator):
 
     def _verify(self, X: Any, y: Any, sample_weight: Any) -> Certificate:
         self._require_fit()
-        data, fit = (
-            self._checked(X, y, sample_weight, reset=False)[0],
-            replace(self._fit, intercepts=np.atleast_1d(self.intercept_)),
-        )
+        data = self._checked(X, y, sample_weight, reset=False)[0]
+        fit = replace(self._fit, intercepts=np.atleast_1d(self.intercept_))
         if isinstance(fit, FeatureRidgeFit):
             return audit_feature_ridge(replace(fit, coefficients=np.atleast_2d(self.coef_)), data, self._team())
         return audit_kernel_ridge(replace(fit, coefficients=np.atleast_2d(self.dual_coef_.T)), data, self._team())

@@ -66,11 +66,9 @@ class KernelRidgeCV(BaseKernelRegressor):
             squares += [np.square(errors)] if self.store_cv_results else []
         self.cv_scores_ = np.where(np.isnan(scores), -np.inf, scores)
         best_gamma, best_alpha = np.unravel_index(self.cv_scores_.argmax(), self.cv_scores_.shape)
-        self.alpha_, self.gamma_, self.best_score_ = (
-            float(alphas[best_alpha]),
-            gammas[best_gamma],
-            float(self.cv_scores_.max()),
-        )
+        self.alpha_ = float(alphas[best_alpha])
+        self.gamma_ = gammas[best_gamma]
+        self.best_score_ = float(self.cv_scores_.max())
         if squares:
             results = np.stack(squares, axis=2)
             self.cv_rows_, self.cv_results_ = rows, results[:, 0] if data.Y.shape[1] == 1 else results

@@ -88,8 +88,6 @@ class RandomFeatures(Approximation):
         width = default_width(X.shape[1]) if self.n_components == "auto" else int(self.n_components)
         self.method_ = choose_method(kernel.name, X, width) if self.method == "auto" else self.method
         self.radii_ = self.radii if self.radii != "auto" else "fixed" if kernel.name == "arccos" else "stratified"
-        self.gamma_, sample = (
-            kernel.gamma,
-            X if len(rows) == X.shape[0] and hasattr(X, "dtype") else X[rows[:: 1 + len(rows) // 1000]],
-        )
+        self.gamma_ = kernel.gamma
+        sample = X if len(rows) == X.shape[0] and hasattr(X, "dtype") else X[rows[:: 1 + len(rows) // 1000]]
         return RandomMap.drawn(kernel, sample, width, self.method_, self.radii_, int(self.n_factors), random)

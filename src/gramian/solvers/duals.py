@@ -84,10 +84,8 @@ class _Solver:
     def _solve_small(self, problems: np.ndarray, max_steps: int) -> None:
         """Solve small problems on one matrix, so that each kernel value is computed once for all of them."""
         gram, (dual, spans, tolerances, _) = self._gram, self._duals
-        needed, seen_at = (
-            np.concatenate([dual.rows[slice(*span)] for span in spans[problems]]),
-            np.empty(gram.size, int),
-        )
+        needed = np.concatenate([dual.rows[slice(*span)] for span in spans[problems]])
+        seen_at = np.empty(gram.size, int)
         seen_at[needed[::-1]] = (order := np.arange(len(needed)))[::-1]
         matrix, places = gram.covering(
             needed[seen_at[needed] == order]

@@ -51,10 +51,8 @@ class Observations(NamedTuple):
 
     def summary(self) -> np.ndarray:
         """Two lines of count, magnitude, weight and targets, which have the targets' means and deviations."""
-        means, apart = (
-            self.Y[:, 0] + np.average(self.Y - self.Y[:, :1], 1, self.weights),
-            deviations(self.Y, self.weights),
-        )
+        means = self.Y[:, 0] + np.average(self.Y - self.Y[:, :1], 1, self.weights)
+        apart = deviations(self.Y, self.weights)
         return np.array(
             [
                 [self.design.count / 2, self.design.magnitude, self.weights.sum() / 2, *means + sign * apart]
@@ -90,13 +88,11 @@ class FeatureRidge:
         intercept: bool,
     ) -> None:
         """`total` adds up a function's results over all observations, wherever they are. `some` of them are at hand."""
-        self.total, self.some, self.alphas, self.intercept, self.width = (
-            total,
-            some,
-            alphas,
-            intercept,
-            some.design.width,
-        )
+        self.total = total
+        self.some = some
+        self.alphas = alphas
+        self.intercept = intercept
+        self.width = some.design.width
         counts, magnitudes, weights, *Y = np.vstack(total(lambda own: [own.summary()])).T
         self.count, self.magnitude, self.weight = round(counts.sum()), float(magnitudes.max()), float(weights.sum())
         self.means, self.spreads = np.average(Y, 1, weights), spreads(np.array(Y), weights)
@@ -229,9 +225,7 @@ class _Solver:
     def _single_error(self) -> float:
         """The mean squared error of a float32 product with a unit vector, as measured on some rows."""
         design = self._design
-        probe, vector = (
-            design.subset(slice(None, None, 1 + design.count // _PROBE_ROWS)),
-            np.random.default_rng(0).normal(size=(1, design.width)),
-        )
+        probe = design.subset(slice(None, None, 1 + design.count // _PROBE_ROWS))
+        vector = np.random.default_rng(0).normal(size=(1, design.width))
         with np.errstate(over="ignore", invalid="ignore"):
             return float(np.square(probe.times(vector) - probe.times(vector, np.float32)).mean()) / design.width

@@ -44,11 +44,9 @@ class ConjugateGradients:
         while True:
             c += self.run(residuals)
             solution = system.measure(c)
-            residuals, worst, stop = (
-                solution.residuals,
-                solution.violations.max(),
-                self._control.limit_reached(self.steps),
-            )
+            residuals = solution.residuals
+            worst = solution.violations.max()
+            stop = self._control.limit_reached(self.steps)
             if worst <= self._tolerance or stop or (not worst < previous / 2 and not self._single):
                 return solution._replace(steps=self.steps, stop=stop or Status.STALLED)
             self._single, previous = self._single and worst < previous / 2, worst

@@ -42,9 +42,8 @@ class AugmentedLagrangian:
         self._primal = Primal(design, dual, beta, control)
         self._totals = np.bincount(self._primal.groups, beta, dual.groups)
         self._stop: Status | None = None
-        self._endgame_rows = min(int(_ENDGAME_ROWS * design.width), _ENDGAME_MOST) * (
-            design.width >= _ENDGAME_FROM_WIDTH
-        )
+        wide = design.width >= _ENDGAME_FROM_WIDTH
+        self._endgame_rows = min(_ENDGAME_ROWS * design.width, _ENDGAME_MOST) if wide else 0
 
     def solve(self) -> Outcome:
         start, primal = time.perf_counter(), self._primal
@@ -79,10 +78,8 @@ class AugmentedLagrangian:
             elif finished := self._endgame(primal.band):
                 return finished
             elif not self._within(state, 0.5):
-                primal.give, primal.band = (
-                    _GROWTH * primal.give,
-                    max(min(primal.band / _GROWTH, state.violation / 2), state.violation / (4 * _GROWTH)),
-                )
+                primal.give = _GROWTH * primal.give
+                primal.band = max(min(primal.band / _GROWTH, state.violation / 2), state.violation / (4 * _GROWTH))
             reach = _REACH * primal.band
         return self._check()
 
@@ -126,11 +123,8 @@ class AugmentedLagrangian:
             return None
         gain = float((self._primal.target * self._beta - self._dual.epsilon * np.abs(self._beta)).sum())
         squares = float(np.square(self._primal.pull[: self._design.width]).sum()) * self._first_violation**2
-        return (
-            Status.UNBOUNDED
-            if gain > 0 and 2.0**-53 * self._design.magnitude * gain**2 >= _UNBOUNDED_NOISE * squares
-            else None
-        )
+        drowned = 2.0**-53 * self._design.magnitude * gain**2 >= _UNBOUNDED_NOISE * squares
+        return Status.UNBOUNDED if gain > 0 and drowned else None
 
 
 def _pilot(primal: Primal, control: Control) -> bool:
@@ -150,9 +144,8 @@ def _pilot(primal: Primal, control: Control) -> bool:
     reach = _REACH * pilot.band if _pilot(pilot, control) else math.inf
     while True:
         pilot.minimise(np.zeros(len(rows)), reach, 0.0)
-        if (pilot.band / first_band) ** 2 * len(rows) < _PILOT_NOISE * width or np.count_nonzero(
-            pilot.slack < 0
-        ) < _PILOT_ROWS * width:
+        at_its_noise = (pilot.band / first_band) ** 2 * len(rows) < _PILOT_NOISE * width
+        if at_its_noise or np.count_nonzero(pilot.slack < 0) < _PILOT_ROWS * width:
             break
         pilot.give, pilot.band = _GROWTH * pilot.give, pilot.band / _GROWTH
         reach = _REACH * pilot.band

@@ -100,11 +100,9 @@ class Answer(NamedTuple):
         that of X, within which a direction may have been judged to be no feature at all.
         """
         width, root = len(self.theta), math.sqrt(columns.weight)
-        norms, sizes, spread = (
-            np.hypot(columns.norms[:width], math.sqrt(alpha)),
-            columns.sizes,
-            columns.norms[width + target],
-        )
+        norms = np.hypot(columns.norms[:width], math.sqrt(alpha))
+        sizes = columns.sizes
+        spread = columns.norms[width + target]
         moved = np.abs(self.theta)
         rounding = 4 * (
             EPSILON * (norms * moved).sum() * norms + columns.resolution * math.sqrt(self.squares) * sizes[:width]

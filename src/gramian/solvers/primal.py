@@ -66,10 +66,8 @@ class Primal:
 
         If the springs show no violation above the `goal`, go on until w = Φᵀβ within it. Returns whether that holds.
         """
-        springs, limit = (
-            Springs(self._lower, self._upper, centre, self.give * self.sizes, self.dual.epsilon),
-            self.steps + _STEPS,
-        )
+        springs = Springs(self._lower, self._upper, centre, self.give * self.sizes, self.dual.epsilon)
+        limit = self.steps + _STEPS
         settled = polished = False
         while True:
             beta, self.slack = springs.respond(self.residuals)
@@ -128,10 +126,8 @@ class Primal:
             self._move(system, beta, moved)
             if length == leash / size or (leash < math.inf and _size(residuals - start) > leash):
                 break
-            idle, least = (
-                (idle + 1) * ((error > least / 2 and abs(length - 1) < 0.01) or length == 0),
-                min(least, error),
-            )
+            idle = (idle + 1) * ((error > least / 2 and abs(length - 1) < 0.01) or length == 0)
+            least = min(least, error)
             strains = (beta - springs.centre) / springs.give
             small = -slope <= _SETTLED * np.einsum("i,i,i", strains, strains, springs.give)
             if small and np.abs(strains).max(initial=0) > goal / 2:

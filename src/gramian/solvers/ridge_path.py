@@ -62,10 +62,8 @@ class TallPath:
         def work(rows: Rows, chunks: Iterator[slice]) -> np.ndarray:
             squares = np.zeros((targets, alphas))
             for chunk in chunks:
-                X, weights = (
-                    rows.dense(chunk) - columns.means[:width],
-                    None if rows.weights is None else rows.weights[chunk],
-                )
+                X = rows.dense(chunk) - columns.means[:width]
+                weights = None if rows.weights is None else rows.weights[chunk]
                 if weights is not None:
                     X[weights == 0] = 0
                 left = (thetas @ X.T).reshape(targets, alphas, -1)

@@ -74,9 +74,9 @@ class NormalEquations:
         """What later rows could be added to: the QR factor if one was made, or else float64 moments."""
         if "_triangle" in vars(self):
             return self._units, self._triangle, True
-        return (
-            (self._units, self._moments, False) if self._moments is not None and self.precision is np.float64 else None
-        )
+        if self._moments is None or self.precision is np.float32:
+            return None
+        return self._units, self._moments, False
 
     def _refined(
         self, target: int, alpha: float, factor: Factor, theta: np.ndarray, intercept: float, accuracy: float

@@ -118,19 +118,8 @@ def _update(
             scaled[np.uintp(t * columns + c)] = item(L, source + t * stride + c) * item(L, pivots + t * (stride + 1))
     by_blas = columns > 2 and count * columns * depth >= _BLAS_FROM
     if by_blas and adjacent:
-        gemm(
-            count,
-            columns,
-            depth,
-            -1.0,
-            L[source:],
-            stride,
-            scaled,
-            columns,
-            1.0,
-            L[base + top * (height + 1) :],
-            height,
-        )
+        corner = L[base + top * (height + 1) :]
+        gemm(count, columns, depth, -1.0, L[source:], stride, scaled, columns, 1.0, corner, height)
         return
     for start in range(0, count, _BUFFER_ROWS):
         size = min(_BUFFER_ROWS, count - start)

@@ -49,10 +49,8 @@ def sample_of(tables: Chunks, target: str | None, seed: int) -> Table:
 
     def draw(table: Table, _: Any, number: int) -> list[Table]:
         rows = np.flatnonzero(np.random.default_rng([seed, number]).random(table.count) < share)
-        if (
-            target
-            and len((found := labels(table.columns[table.require(target, "the target")])).spellings) <= _FEW_LABELS
-        ):
+        found = labels(table.columns[table.require(target, "the target")]) if target else None
+        if found and len(found.spellings) <= _FEW_LABELS:
             codes, firsts = np.unique(found.codes, return_index=True)
             rows = np.union1d(rows, firsts[~np.isin(codes, found.codes[rows])])
         columns = {name: each[rows] if sp.issparse(each) else each.take(rows) for name, each in table.columns.items()}

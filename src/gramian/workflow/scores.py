@@ -34,10 +34,8 @@ class Scores:
         if len(self._confusion):
             trivial = np.zeros_like(self._confusion)
             trivial[:, int(self._guess)] = self._confusion.sum(axis=1)
-            scores, detail = (
-                [_of_confusion(each) for each in (self._confusion, trivial)],
-                {"confusion": self._confusion},
-            )
+            scores = [_of_confusion(each) for each in (self._confusion, trivial)]
+            detail = {"confusion": self._confusion}
         else:
             squares, sizes, trivial_squares, trivial_sizes, shift = (self._sums / self._rows).tolist()
             variance = trivial_squares - shift**2

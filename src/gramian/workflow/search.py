@@ -137,9 +137,8 @@ class KernelSearchCV(GridSearchCV):
         if isinstance(last, Pipeline):
             X, last, prefix = clone(last[:-1]).fit_transform(X, y), last[-1], f"{last.steps[-1][0]}__"
         names = self.param_grid or ()
-        if not (
-            axes := {name: axis for name, axis in axes_for(last, X, y).items() if prefix + name in names or not names}
-        ):
+        axes = {name: axis for name, axis in axes_for(last, X, y).items() if prefix + name in names or not names}
+        if not axes:
             raise ValueError(f"{type(last).__name__} has no gamma, C, nu or alpha to search. Give a param_grid.")
         climb(axes, lambda new: score(new, prefix))
         return candidates, results

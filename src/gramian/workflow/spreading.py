@@ -23,10 +23,8 @@ class ClusterHeldOut:
         models = [clone(self._estimator).set_params(**clone(each, safe=False)) for each in candidates]
         paths, threads = list(paths_among(models, candidates)), max(sum(self._client.nthreads().values()), 1)
         shares = np.array_split(np.arange(self._folds), min(self._folds, -(-2 * threads // len(paths))))
-        jobs, task = (
-            [(path, folds.tolist()) for path in paths for folds in shares],
-            require_extra("dask", "dask").delayed(_score, pure=False),
-        )
+        jobs = [(path, folds.tolist()) for path in paths for folds in shares]
+        task = require_extra("dask", "dask").delayed(_score, pure=False)
         futures = self._client.compute(
             [task(self._problem, shipped([candidates[k] for k in path]), folds) for path, folds in jobs]
         )

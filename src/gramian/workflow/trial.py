@@ -52,8 +52,7 @@ def _fingerprint(cells: Any) -> tuple[list[str], list[float]]:
     """Orders columns by what they hold, so that neither their names nor their order decides which rows are held out."""
     if isinstance(cells, Labels):
         keys = [key_of(each) for each in cells.spellings]
-        return sorted(set(keys)), [
-            float(np.isin(cells.codes, np.flatnonzero(np.array(keys) == min(keys, default=""))).sum())
-        ]
+        first = [code for code, key in enumerate(keys) if key == least] if (least := min(keys, default="")) else []
+        return sorted(set(keys)), [float(np.isin(cells.codes, first).sum())]
     known = np.sort(cells[np.isfinite(cells)]) if isinstance(cells, np.ndarray) else np.empty(0)
     return [], [*known[:: 1 + len(known) // 100].tolist(), float(np.arctan(known).sum())]

@@ -38,12 +38,9 @@ class Trainer:
     ) -> None:
         leading, self._given = read_libsvm(path)
         self._options, self._tell, self._team, y = options, tell, Team(thread_count(None)), leading[:, 0]
-        kind, gamma, C, nu = (
-            int(options["s"]),
-            options["g"] or 1 / max(self._given.shape[1] - 1, 1),
-            options["c"],
-            options["n"],
-        )
+        kind = int(options["s"])
+        gamma = options["g"] or 1 / max(self._given.shape[1] - 1, 1)
+        C, nu = options["c"], options["n"]
         self._model = LibsvmModel(
             SVM_TYPES[kind], KERNEL_TYPES[int(options["t"])], int(options["d"]), gamma, options["r"]
         )
@@ -54,10 +51,8 @@ class Trainer:
             formulations.EpsilonRegression(C, options["p"]),
             formulations.NuRegression(C, nu),
         )[kind]
-        self._kernel, self._control = (
-            kernel_of(self._model),
-            Control(budget=max(DEFAULT_BUDGET, options["m"] * MEBIBYTE)),
-        )
+        self._kernel = kernel_of(self._model)
+        self._control = Control(budget=max(DEFAULT_BUDGET, options["m"] * MEBIBYTE))
         X = (
             self._kernel_matrix()
             if self._kernel == "precomputed"
@@ -96,11 +91,9 @@ class Trainer:
         if self._kernel == "precomputed":
             model.vectors = sp.csr_array(model.vectors[:, :1])
         if model.classifies:
-            model.nr_class, model.lists["label"], model.lists["nr_sv"] = (
-                data.classes,
-                self._labels,
-                machine.class_counts,
-            )
+            model.nr_class = data.classes
+            model.lists["label"] = self._labels
+            model.lists["nr_sv"] = machine.class_counts
         self._report(machine)
         if probable:
             model.lists |= self._probabilities(machine, sign)
@@ -139,9 +132,8 @@ class Trainer:
             solved = training.solve(self._formulation, training.merged(weights), tol, self._control)
             decisions = training.decide([solved], training.copies.sets[held])[0]
             if self._model.classifies:
-                found[held] = self._labels[
-                    tally(-decisions if data.classes == 2 else decisions, data.classes).winners(False)
-                ]
+                votes = tally(-decisions if data.classes == 2 else decisions, data.classes)
+                found[held] = self._labels[votes.winners(False)]
             else:
                 found[held] = np.where(decisions[0] > 0, 1, -1) if self._model.svm_type == "one_class" else decisions[0]
 

@@ -92,10 +92,8 @@ class DenseKKT(_Reduced):
         super().__init__(program, 0, row_entries < _SPARSE_BELOW * rows * n, passes)
         P, scale = program.P.toarray() if sp.issparse(program.P) else program.P, self.form.scale[:n]
         self._P, self._room = np.empty((n, n)), np.empty((n, n))
-        if (
-            not scale_lower(read_only(P), scale, np.random.default_rng(0).random(n) + 1, self._P, *np.zeros((2, n)))
-            <= SYMMETRY
-        ):
+        probe = np.random.default_rng(0).random(n) + 1
+        if not scale_lower(read_only(P), scale, probe, self._P, *np.zeros((2, n))) <= SYMMETRY:
             raise Unsound
         self._chunk = np.empty(min(rows * n, max(_CHUNK_VALUES, n)))
         curvatures, self._single, self._in_single = self.diagonal[:n], None, False

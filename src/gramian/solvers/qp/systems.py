@@ -36,12 +36,8 @@ def system_for(program: Program, passes: int = CENTRING_PASSES) -> System:
     if n + rows > _TINY:
         in_P, in_rows = _entries(program.P), _entries(program.A) + _entries(program.G)
         dense_rows = in_rows > _DENSE_ROWS * rows * n and in_rows**2 / max(rows, n) > _DENSE_ROWS_FROM
-        if (
-            dense_rows
-            and rows < min(n, LARGEST_FACTOR)
-            and in_P <= n
-            and in_P == np.count_nonzero(program.P.diagonal())
-        ):
+        few_rows = rows < min(n, LARGEST_FACTOR)
+        if dense_rows and few_rows and in_P <= n and in_P == np.count_nonzero(program.P.diagonal()):
             low_rank = LowRankKKT(program, soft, passes)
             return System(low_rank.form, low_rank, soft, rows * n, rows * rows * (n + rows / 3) / 2)
         dense_P = n >= _DENSE_P_FROM and in_P > _DENSE_P * n * n
