@@ -66,7 +66,7 @@ def _eliminate(indptr: np.ndarray, indices: np.ndarray, pool: np.ndarray, table:
 
 
 @inlined
-def _enrol(table: np.ndarray, i: int) -> None:
+def _enrol(table: np.ndarray, i: int | np.int64) -> None:
     """Put a variable at the head of the list for its degree."""
     head = table[_HEADS, table[_DEGREE, i]]
     table[_AFTER, i], table[_BEFORE, i] = head, table.shape[1] - 1
@@ -74,7 +74,7 @@ def _enrol(table: np.ndarray, i: int) -> None:
 
 
 @inlined
-def _withdraw(table: np.ndarray, i: int) -> None:
+def _withdraw(table: np.ndarray, i: int | np.int64) -> None:
     before, after = table[_BEFORE, i], table[_AFTER, i]
     table[_BEFORE, after] = before
     if before == table.shape[1] - 1:
@@ -84,7 +84,7 @@ def _withdraw(table: np.ndarray, i: int) -> None:
 
 
 @inlined
-def _follow(table: np.ndarray, leader: int, i: int) -> None:
+def _follow(table: np.ndarray, leader: int, i: int | np.int64) -> None:
     """A variable, and those that it stands for, will be eliminated straight after the leader's."""
     table[_FOLLOWER, table[_TAIL, leader]], table[_TAIL, leader], table[_SIZE, i] = i, table[_TAIL, i], 0
 
