@@ -11,7 +11,7 @@ def frame(r):
     size, town = r.normal(1e4, 1e3, 300), r.choice(["Bern", "Oslo", "Riga"], 300)
     table = {"id": r.permutation(300), "name": [f"n{k}" for k in range(300)], "size": size, "town": town, "one": 1}
     table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(r.integers(900, size=300), "D")
-    table["price"] = size + 3000 * (town == "Oslo") + 2000 * (table["day"].dayofweek > 4)
+    table["price"] = size + 3000 * (town == "Oslo") + 2000 * (table["day"].day_of_week > 4)
     frame = pd.DataFrame(table)
     frame.loc[::50, "size"] = np.nan
     return frame
