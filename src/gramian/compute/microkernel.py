@@ -1,10 +1,10 @@
-"""The innermost loop of every dense matrix product here."""
+"""The innermost loops of the dense products here."""
 
 from typing import Any
 
 import numpy as np
 
-from gramian.compute.jit import inlined
+from gramian.compute.jit import inlined, reduction
 from gramian.compute.simd import REGISTER, REGISTER_COUNT, filled, fma, item, lanes, load
 
 STRIP = max(64, REGISTER * REGISTER_COUNT // 8)
@@ -25,3 +25,11 @@ def six_by_strip(strips: np.ndarray, at: int, values: np.ndarray, starts: Any, s
         sum_e = fma(strip, item(values, e + k * stride), sum_e)
         sum_f = fma(strip, item(values, f + k * stride), sum_f)
     return sum_a, sum_b, sum_c, sum_d, sum_e, sum_f
+
+
+@reduction
+def dot_of_runs(first: np.ndarray, at: int, second: np.ndarray, start: int, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += item(first, at + k) * item(second, start + k)
+    return total

@@ -23,7 +23,7 @@ _MATRIX_ROWS = 512  # Enough for BLAS to reach its speed.
 _RUN_VALUES, _MOST_RUNS = 2**18, 16  # A thread takes runs of rows. Their number never depends on the thread count.
 _RUNS_BYTES = 2**25  # What the runs' own results should come to, unless there are only two.
 _CHUNK_VALUES, _VIEW_VALUES = 2**16, 2**21  # In a chunk that is copied, which must fit L2; and in one that is not.
-_UNWEIGHTED, _NO_INDICES, _NO_INDPTR = (read_only(np.empty(0, dtype)) for dtype in (float, np.int32, np.intp))
+_UNWEIGHTED = read_only(np.empty(0))
 
 
 class Units(NamedTuple):
@@ -169,11 +169,7 @@ class Rows:
         def work(rows: Rows, chunks: Iterator[slice]) -> list[tuple[np.ndarray, float]]:
             sums, squares = np.zeros((2, rows.width + 9)), 0.0
             for chunk in chunks:
-                if rows.sparse:
-                    X = rows.X[chunk]
-                    layout = (read_only(X.data), read_only(X.indices, np.int32), read_only(X.indptr, np.intp))
-                else:
-                    layout = (rows.dense(chunk).reshape(-1), _NO_INDICES, _NO_INDPTR)
+                layout = Stored.of(rows.X[chunk] if rows.sparse else rows.dense(chunk))[:3]
                 weights = _UNWEIGHTED if rows.weights is None else read_only(rows.weights[chunk])
                 squares += add_gradient(
                     *layout, read_only(rows.Y[chunk, target]), weights, theta, float(intercept), sums

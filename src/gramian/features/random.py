@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gramian.compute.design import Design
+from gramian.compute.explicit import Stored
 from gramian.compute.memory import padded, read_only
 from gramian.compute.simd import REGISTER
 from gramian.compute.threads import Team
@@ -33,7 +34,7 @@ _SPARSE_LEAD = 2  # Products of a sparse row with the matrix, for each feature, 
 # stage of a Hadamard transform and for its start, for a rotation, and for a pair of features. Timed on AVX2.
 _SPARSE_COST, _STAGE_COST, _BLOCK_COST, _ROTATION_COST, _PAIR_COST = 3.0, 1.5, 400.0, 9.0, 35.0
 _PIECES = 16
-_NO_INDICES, _NO_INDPTR, _UNWEIGHTED = (read_only(np.empty(0, dtype)) for dtype in (np.int32, np.intp, float))
+_UNWEIGHTED = read_only(np.empty(0))
 
 
 def default_width(features: int) -> int:
@@ -136,9 +137,7 @@ class _RandomDesign(Design):
         self.team, self.count, self.width = team, X.shape[0], random_map.width
         if sparse := sp.issparse(X):
             X = centred(X, origin if origin.any() else None)
-            self._table = Table(read_only(X.data), read_only(X.indices, np.int32), read_only(X.indptr, np.intp), origin)
-        else:
-            self._table = Table(read_only(X).reshape(-1), _NO_INDICES, _NO_INDPTR, origin)
+        self._table = Table(*Stored.of(X)[:3], origin)
         self._multiplied, self.cycles = random_map.plan(self.count, len(self._table.values) / self.count, sparse)
 
     @cached_property

@@ -19,7 +19,7 @@ from gramian.solvers.wide import WideSystem, solve_wide
 LOOSEST_TOLERANCE = 1e-8
 _SPARSE_GRAM_WIDTH = 1000  # Wider sparse problems are solved iteratively,
 _SMALL_ENOUGH_TO_DENSIFY = 10**6  # unless they have only so many values in all.
-_CHUNKED_WIDTH = 10_000
+WIDEST_IN_CHUNKS = 10_000
 
 
 class History(NamedTuple):
@@ -100,9 +100,9 @@ def extend_linear(
 ) -> LinearFit:
     """Add a chunk of rows to the QR factor of those before, and solve. The certificate is for that factor."""
     start, width = time.perf_counter(), rows.width
-    if width > _CHUNKED_WIDTH:
+    if width > WIDEST_IN_CHUNKS:
         raise ValueError(
-            f"partial_fit holds a square matrix over the features, so its limit is {_CHUNKED_WIDTH:,}. Use fit."
+            f"partial_fit holds a square matrix over the features, so its limit is {WIDEST_IN_CHUNKS:,}. Use fit."
         )
     if previous and (previous.history is None or previous.has_intercept != intercept):
         raise ValueError(

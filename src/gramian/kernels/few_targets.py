@@ -6,6 +6,7 @@ import numpy as np
 
 from gramian.compute.jit import compiled, reduction
 from gramian.compute.memory import padded
+from gramian.compute.microkernel import dot_of_runs
 from gramian.compute.simd import REGISTER, item, lanes, load, store
 from gramian.compute.threads import Team
 from gramian.compute.tickets import claim, finish_and_claim
@@ -64,23 +65,15 @@ def _route(values: np.ndarray, count: int, weights: np.ndarray, routes: Routes, 
         for group in range(len(routes.ends)):
             end = min(routes.ends[group], count)
             for i in range(len(values)):
-                sums[routes.outputs[group, side], i] += _dot(weights[side, start:], values[i, start:], end - start)
+                sums[routes.outputs[group, side], i] += dot_of_runs(weights[side], start, values[i], start, end - start)
             start = end
 
 
 @reduction
 def _measure(measure: int, first: np.ndarray, second: np.ndarray, width: int) -> float:
     if measure == DOT:
-        return _dot(first, second, width)
+        return dot_of_runs(first, 0, second, 0, width)
     total = 0.0
     for k in range(width):
         total += add_gap(measure, 0.0, item(first, k), item(second, k))
-    return total
-
-
-@reduction
-def _dot(first: np.ndarray, second: np.ndarray, count: int) -> float:
-    total = 0.0
-    for k in range(count):
-        total += item(first, k) * item(second, k)
     return total

@@ -12,7 +12,15 @@ from sklearn.utils import assert_all_finite
 
 from gramian.compute.chunked_rows import ChunkedRows
 from gramian.compute.rows import Rows
-from gramian.fitting.linear import LOOSEST_TOLERANCE, LinearFit, audit_linear, extend_linear, fit_linear, fit_positive
+from gramian.fitting.linear import (
+    LOOSEST_TOLERANCE,
+    WIDEST_IN_CHUNKS,
+    LinearFit,
+    audit_linear,
+    extend_linear,
+    fit_linear,
+    fit_positive,
+)
 from gramian.models.base import Estimator
 from gramian.models.chunked import check_chunks, comes_in_chunks
 from gramian.models.lazily import row_by_row
@@ -23,7 +31,6 @@ from gramian.solvers.certificate import Certificate
 from gramian.solvers.least_squares import NotFinite
 
 _TIGHTEST_TOLERANCE = 1e-13
-_WIDEST_IN_CHUNKS = 10_000
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):
@@ -45,9 +52,9 @@ class LinearModel(MultiOutputMixin, RegressorMixin, Estimator):
         """The data, and whether y is one-dimensional. The solver's own pass over X finds any NaN."""
         if comes_in_chunks(X):
             chunks = check_chunks(self, X, y, sample_weight, reset=reset, finite=False, supervised=True)
-            if chunks.width > _WIDEST_IN_CHUNKS:
+            if chunks.width > WIDEST_IN_CHUNKS:
                 raise ValueError(
-                    f"Data in chunks may have at most {_WIDEST_IN_CHUNKS:,} features. Load it, or select some."
+                    f"Data in chunks may have at most {WIDEST_IN_CHUNKS:,} features. Load it, or select some."
                 )
             rows: Rows = (chunked := ChunkedRows(chunks.parts, self._team()))
             flat = chunked.flat

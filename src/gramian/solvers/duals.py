@@ -87,9 +87,8 @@ class _Solver:
         needed = np.concatenate([dual.rows[slice(*span)] for span in spans[problems]])
         seen_at = np.empty(gram.size, int)
         seen_at[needed[::-1]] = (order := np.arange(len(needed)))[::-1]
-        matrix, places = gram.covering(
-            needed[seen_at[needed] == order]
-        )  # In order of use, a class's rows lie together.
+        in_order_of_use = needed[seen_at[needed] == order]  # So that a class's rows lie together.
+        matrix, places = gram.covering(in_order_of_use)
         aim = _POLISH if len(self._beta) <= (_POLISH_SCORING_UP_TO if self._control.scoring else _POLISH_UP_TO) else 1.0
         for part in slices(len(problems), _SMALL_CYCLES * int(self._sizes[problems].max()) ** 2):
             chosen, steps = problems[part], 0 if self._control.limit_reached(0) else max_steps

@@ -99,18 +99,21 @@ def _newton(design: Design, dual: Dual, beta: np.ndarray, tolerance: float, cont
 def _through_features(
     gram: Gram, features: Design, dual: Dual, beta: np.ndarray, tolerance: float, control: Control
 ) -> Outcome:
-    """SMO then mends what the features miss, and judges the answer by the kernel itself."""
     first = _newton(features, dual, beta, tolerance, control)
-    control = replace(control, max_steps=control.max_steps - first.steps)
-    last = Decomposition(gram, dual, beta, tolerance, control, _BEFORE_FACTORING * len(beta)).solve(False)
+    last = _mended(gram, first.steps, dual, beta, tolerance, control)
     stop = Status.UNBOUNDED if first.stop == Status.UNBOUNDED else last.stop
-    return last._replace(steps=first.steps + last.steps, seconds=first.seconds + last.seconds, stop=stop)
+    return last._replace(seconds=first.seconds + last.seconds, stop=stop)
 
 
 def _through_interior(gram: Gram, dual: Dual, beta: np.ndarray, tolerance: float, control: Control) -> Outcome:
     from gramian.solvers.interior import solve_unsettled  # Few fits need the QP solver, which takes time to load.
 
     steps = solve_unsettled(gram, dual, beta, tolerance, control, _INTERIOR_VARIABLES)
+    return _mended(gram, steps, dual, beta, tolerance, control)
+
+
+def _mended(gram: Gram, steps: int, dual: Dual, beta: np.ndarray, tolerance: float, control: Control) -> Outcome:
+    """After another method's `steps`, SMO mends what that missed, and judges the answer by the kernel itself."""
     control = replace(control, max_steps=control.max_steps - steps)
     last = Decomposition(gram, dual, beta, tolerance, control, _BEFORE_FACTORING * len(beta)).solve(False)
     return last._replace(steps=steps + last.steps)

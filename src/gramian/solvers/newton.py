@@ -10,7 +10,8 @@ import math
 
 import numpy as np
 
-from gramian.compute.jit import helper, reduction
+from gramian.compute.jit import helper
+from gramian.compute.microkernel import dot_of_runs
 from gramian.compute.simd import item
 from gramian.solvers.smo import Box, place
 
@@ -111,21 +112,13 @@ def _advance(
 # The Cholesky factor is lower triangular, with rows `stride` apart.
 
 
-@reduction
-def _dot(first: np.ndarray, at: int, second: np.ndarray, start: int, count: int) -> float:
-    total = 0.0
-    for k in range(count):
-        total += item(first, at + k) * item(second, start + k)
-    return total
-
-
 @helper
 def _extend_factor(factor: np.ndarray, stride: int, size: int, ridge: float) -> bool:
     """Turn the matrix row that follows the factor into its next row, unless its curvature is negative."""
     row = size * stride
     for k in range(size):
-        factor[row + k] = (factor[row + k] - _dot(factor, row, factor, k * stride, k)) / factor[k * stride + k]
-    pivot = factor[row + size] + ridge - _dot(factor, row, factor, row, size)
+        factor[row + k] = (factor[row + k] - dot_of_runs(factor, row, factor, k * stride, k)) / factor[k * stride + k]
+    pivot = factor[row + size] + ridge - dot_of_runs(factor, row, factor, row, size)
     factor[row + size] = math.sqrt(abs(pivot))
     return pivot > ridge / 2
 
@@ -133,7 +126,7 @@ def _extend_factor(factor: np.ndarray, stride: int, size: int, ridge: float) -> 
 @helper
 def _solve(factor: np.ndarray, stride: int, size: int, right: np.ndarray, out: np.ndarray) -> None:
     for k in range(size):
-        out[k] = (right[k] - _dot(factor, k * stride, out, 0, k)) / factor[k * stride + k]
+        out[k] = (right[k] - dot_of_runs(factor, k * stride, out, 0, k)) / factor[k * stride + k]
     for k in range(size - 1, -1, -1):
         out[k] = value = out[k] / factor[k * stride + k]
         for j in range(k):
